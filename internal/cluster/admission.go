@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	corev1 "k8s.io/api/core/v1"
+)
+
+// cacheLimit bounds each per-rules cache, for clusters whose pods share nothing.
+const cacheLimit = 512
+
+// Admission says of every node whether one set of NodeRules selects and
+// tolerates it. It holds until the cluster's NodeEpoch changes.
+type Admission struct {
+	rules *NodeRules
+	// verdicts is filled as nodes are asked about, since most callers stop early.
+	verdicts []verdict
+}
+
+type verdict uint8
+
+const (
+	judged verdict = 1 << iota
+	selected
+	tolerated
+)
+
+// Admission returns the cached verdicts for a set of rules.
+func (c *Cluster) Admission(rules *NodeRules) *Admission {
+	admission := c.admissions[rules]
+	if admission == nil {
+		if len(c.admissions) >= cacheLimit {
+			clear(c.admissions)
+		}
+		admission = &Admission{rules: rules, verdicts: make([]verdict, len(c.sorted))}
+		c.admissions[rules] = admission
+	}
+	return admission
+}
+
+// Selects is NodeRules.Selects.
+func (a *Admission) Selects(node *NodeState) bool { return a.verdict(node)&selected != 0 }
+
+// Tolerates reports that the node has no NodeRules.Barrier.
+func (a *Admission) Tolerates(node *NodeState) bool { return a.verdict(node)&tolerated != 0 }
+
+// Admits reports that the node is both selected and tolerated.
+func (a *Admission) Admits(node *NodeState) bool { return a.verdict(node) == judged|selected|tolerated }
+
+func (a *Admission) verdict(node *NodeState) verdict {
+	v := &a.verdicts[node.Index]
+	if *v == 0 {
+		*v = judged
+		if a.rules.Selects(node.Node) {
+			*v |= selected
+		}
+		if a.rules.Barrier(node.Node) == nil {
+			*v |= tolerated
+		}
+	}
+	return *v
+}
+
+// Counts reports whether a spread constraint's node policies include the node.
+func (a *Admission) Counts(constraint *Spread, node *NodeState) bool {
+	return (!constraint.HonorAffinity || a.Selects(node)) && (!constraint.HonorTaints || a.Tolerates(node))
+}
+
+// Domains maps each value of a topology key to the nodes that have it.
+type Domains map[string][]*NodeState
+
+type domainsKey struct {
+	rules                      *NodeRules
+	topologyKey                string
+	honorAffinity, honorTaints bool
+}
+
+// Domains returns the domains that a pod with these rules is spread over. The
+// result is shared, and holds until NodeEpoch changes.
+func (c *Cluster) Domains(rules *NodeRules, constraint *Spread) Domains {
+	key := domainsKey{rules, constraint.TopologyKey, constraint.HonorAffinity && rules.Requires(), constraint.HonorTaints}
+	if !key.honorAffinity && !key.honorTaints {
+		key.rules = nil
+	}
+	domains, ok := c.domains[key]
+	if ok {
+		return domains
+	}
+	if len(c.domains) >= cacheLimit || key.topologyKey == corev1.LabelHostname && len(c.domains)*len(c.sorted) > 100*cacheLimit {
+		clear(c.domains)
+	}
+	domains = Domains{}
+	admission := c.Admission(rules)
+	for _, node := range c.sorted {
+		if value, ok := node.Labels[key.topologyKey]; ok && admission.Counts(constraint, node) {
+			domains[value] = append(domains[value], node)
+		}
+	}
+	c.domains[key] = domains
+	return domains
+}

@@ -1,0 +1,51 @@
+package cluster
+
+import (
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Budget is a shrunk PodDisruptionBudget.
+type Budget struct {
+	Namespace, Name string
+	Selector        labels.Selector
+	BudgetStatus
+}
+
+// BudgetStatus is all that the Eviction API weighs in a budget.
+type BudgetStatus struct {
+	Allowed, Healthy, DesiredHealthy int
+	// Stale says that the disruption controller has not seen the latest spec.
+	Stale bool
+	// AlwaysAllowUnhealthy is unhealthyPodEvictionPolicy: AlwaysAllow.
+	AlwaysAllowUnhealthy bool
+}
+
+// Key implements Object.
+func (b *Budget) Key() Key { return Key{KindBudget, b.Namespace, b.Name} }
+
+// Covers reports whether the budget selects pods with this template.
+func (b *Budget) Covers(t *Template) bool {
+	return b.Namespace == t.Namespace && b.Selector.Matches(labels.Set(t.Labels))
+}
+
+// ShrinkBudget keeps what reseat needs of a PodDisruptionBudget.
+func ShrinkBudget(pdb *policyv1.PodDisruptionBudget) *Budget {
+	unhealthy := pdb.Spec.UnhealthyPodEvictionPolicy
+	return &Budget{intern(pdb.Namespace), pdb.Name, selectorOf(pdb.Spec.Selector), BudgetStatus{
+		Allowed: int(pdb.Status.DisruptionsAllowed), Healthy: int(pdb.Status.CurrentHealthy),
+		DesiredHealthy: int(pdb.Status.DesiredHealthy), Stale: pdb.Status.ObservedGeneration < pdb.Generation,
+		AlwaysAllowUnhealthy: unhealthy != nil && *unhealthy == policyv1.AlwaysAllow,
+	}}
+}
+
+// Budgets returns the budgets that select pods with this template, in no order.
+func (c *Cluster) Budgets(t *Template) []*Budget {
+	var budgets []*Budget
+	for budget := range List[*Budget](c, KindBudget, t.Namespace) {
+		if budget.Covers(t) {
+			budgets = append(budgets, budget)
+		}
+	}
+	return budgets
+}

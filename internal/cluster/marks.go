@@ -1,0 +1,64 @@
+package cluster
+
+import "strings"
+
+// Marks are the annotations that reseat reads. All others are dropped.
+type Marks map[string]string
+
+// reseat's own annotations.
+const (
+	MarkEnabled = "reseat.dev/enabled"
+	MarkMove    = "reseat.dev/move"
+	MarkSurge   = "reseat.dev/surge"
+	MarkWindows = "reseat.dev/windows"
+)
+
+// Other tools' annotations that reseat honours.
+const (
+	MarkEvict              = "descheduler.alpha.kubernetes.io/evict"
+	MarkPreferNoEviction   = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
+	MarkRequestEvictOnly   = "descheduler.alpha.kubernetes.io/request-evict-only"
+	MarkEvictionInProgress = "descheduler.alpha.kubernetes.io/eviction-in-progress"
+	MarkDoNotDisrupt       = "karpenter.sh/do-not-disrupt"
+	MarkDoNotEvict         = "karpenter.sh/do-not-evict"
+	MarkSafeToEvict        = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	MarkScaleDownDisabled  = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	MarkEvictionCost       = "scheduling.koordinator.sh/eviction-cost"
+	MarkSoftEviction       = "scheduling.koordinator.sh/soft-eviction"
+	MarkRawAllocatable     = "node.koordinator.sh/raw-allocatable"
+	MarkDeletionCost       = "controller.kubernetes.io/pod-deletion-cost"
+)
+
+// Has reports whether the annotation is present, whatever its value.
+func (m Marks) Has(key string) bool {
+	_, ok := m[key]
+	return ok
+}
+
+// Is compares an annotation's value as people mean it, ignoring case and blanks.
+func (m Marks) Is(key, value string) bool {
+	return strings.EqualFold(strings.TrimSpace(m[key]), value)
+}
+
+func isMark(key string) bool {
+	switch key {
+	case MarkDoNotDisrupt, MarkDoNotEvict, MarkSafeToEvict, MarkScaleDownDisabled,
+		MarkEvictionCost, MarkSoftEviction, MarkRawAllocatable, MarkDeletionCost:
+		return true
+	}
+	return hasPrefix(key, "reseat.dev/", "descheduler.alpha.kubernetes.io/")
+}
+
+func marksOf(annotations map[string]string) Marks {
+	var marks Marks
+	for key, value := range annotations {
+		if !isMark(key) {
+			continue
+		}
+		if marks == nil {
+			marks = Marks{}
+		}
+		marks[strings.Clone(key)] = value
+	}
+	return marks
+}

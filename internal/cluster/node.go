@@ -1,0 +1,115 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"time"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Node is a shrunk Node. Heartbeats leave no trace in it.
+type Node struct {
+	Name   string
+	Labels map[string]string
+	Marks  Marks
+	Taints []corev1.Taint
+
+	Cordoned bool
+	Ready    bool
+	// Since is when Ready last changed.
+	Since time.Time
+
+	Capacity    Resources
+	Allocatable Resources
+	Images      []Image
+}
+
+// Image is one name of an image that a node has pulled.
+type Image struct {
+	Name unique.Handle[string]
+	Size int64
+}
+
+// Key implements Object.
+func (n *Node) Key() Key { return Key{Kind: KindNode, Name: n.Name} }
+
+// ShrinkNode keeps what reseat needs of a node.
+func ShrinkNode(node *corev1.Node) *Node {
+	n := &Node{
+		Name: intern(node.Name), Labels: internMap(node.Labels), Marks: marksOf(node.Annotations),
+		Taints: node.Spec.Taints, Cordoned: node.Spec.Unschedulable,
+		// The scheduler reads only taints, so a node with no condition takes pods.
+		Ready: true, Since: node.CreationTimestamp.Time,
+		Capacity: ResourcesOf(node.Status.Capacity), Allocatable: ResourcesOf(node.Status.Allocatable),
+	}
+	for i := range node.Status.Conditions {
+		if condition := &node.Status.Conditions[i]; condition.Type == corev1.NodeReady {
+			n.Ready = condition.Status == corev1.ConditionTrue
+			if !condition.LastTransitionTime.IsZero() {
+				n.Since = condition.LastTransitionTime.Time
+			}
+		}
+	}
+	for _, image := range node.Status.Images {
+		for _, name := range image.Names {
+			n.Images = append(n.Images, Image{unique.Make(name), image.SizeBytes})
+		}
+	}
+	return n
+}
+
+// HasTaint reports whether the node has a taint with that key, value and effect.
+func (n *Node) HasTaint(taint *corev1.Taint) bool {
+	return slices.ContainsFunc(n.Taints, func(own corev1.Taint) bool {
+		return own.MatchTaint(taint) && own.Value == taint.Value
+	})
+}
+
+// TaintsNotOn returns the taints that n has and other lacks.
+func (n *Node) TaintsNotOn(other *Node) []corev1.Taint {
+	var extra []corev1.Taint
+	for i := range n.Taints {
+		if !other.HasTaint(&n.Taints[i]) {
+			extra = append(extra, n.Taints[i])
+		}
+	}
+	return extra
+}
+
+// Outgrew reports whether n can give out more of anything than old could.
+func (n *Node) Outgrew(old *Node) bool { return n.Allocatable.exceeds(&old.Allocatable) }
+
+// Arch returns the node's CPU architecture, or "" if it isn't labelled.
+func (n *Node) Arch() string { return n.Labels[corev1.LabelArchStable] }
+
+// Zone returns the node's zone, or "" if it has none.
+func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }
+
+// Booting reports whether a taint says that the node, or one of its agents, is
+// not up yet.
+func (n *Node) Booting() bool {
+	return slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return IsBootTaint(taint.Key) })
+}
+
+// Draining reports whether someone has cordoned the node or is removing it.
+func (n *Node) Draining() bool {
+	return n.Cordoned || slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return isDrainTaint(taint.Key) })
+}
+
+// attractsLike reports whether the same pods select and tolerate both nodes.
+func (n *Node) attractsLike(other *Node) bool {
+	return n.Cordoned == other.Cordoned && maps.Equal(n.Labels, other.Labels) &&
+		len(n.Taints) == len(other.Taints) && len(n.TaintsNotOn(other)) == 0
+}
+
+// ExpiredLease stands for a node Lease that was found expired at start or after
+// an outage. It is in the model until the kubelet renews the Lease.
+type ExpiredLease struct {
+	Node    string
+	Renewed time.Time
+}
+
+// Key implements Object.
+func (l *ExpiredLease) Key() Key { return Key{Kind: KindLease, Name: l.Node} }

@@ -1,0 +1,156 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"unique"
+)
+
+// NodeState is a node together with the pods on it.
+type NodeState struct {
+	*Node
+	// Pods are all the pods bound to the node, finished ones too, in no order.
+	Pods []*Pod
+	// Used is what the scheduler counts: every pod that has not finished.
+	Used Demand
+	// Staying is Used without the terminating pods.
+	Staying Demand
+	// PortUsers are the unfinished pods that take a host port.
+	PortUsers []*Pod
+	// Silent says that the node's Lease has expired, although it may read Ready.
+	Silent bool
+	// Index is the node's position in Cluster.Nodes.
+	Index int
+}
+
+// Up reports whether the node is alive.
+func (n *NodeState) Up() bool { return n.Ready && !n.Silent }
+
+// Open reports whether the node is up, booted and not being drained.
+func (n *NodeState) Open() bool { return n.Up() && !n.Draining() && !n.Booting() }
+
+type nodeIndex struct {
+	// states also has an entry, with a nil Node, for a node known only from pods.
+	states      map[string]*NodeState
+	sorted      []*NodeState
+	imageCounts map[unique.Handle[string]]int
+	nodeEpoch   uint64
+	admissions  map[*NodeRules]*Admission
+	domains     map[domainsKey]Domains
+}
+
+func newNodeIndex() nodeIndex {
+	return nodeIndex{
+		states: map[string]*NodeState{}, imageCounts: map[unique.Handle[string]]int{},
+		admissions: map[*NodeRules]*Admission{}, domains: map[domainsKey]Domains{},
+	}
+}
+
+// Nodes returns every node, sorted by name. The slice is the model's own.
+func (c *Cluster) Nodes() []*NodeState { return c.sorted }
+
+// Node returns the named node, or nil.
+func (c *Cluster) Node(name string) *NodeState {
+	if state := c.states[name]; state != nil && state.Node != nil {
+		return state
+	}
+	return nil
+}
+
+// NodeEpoch changes whenever a node comes or goes, or its labels, taints or
+// cordon change. Whatever was derived from those holds until then.
+func (c *Cluster) NodeEpoch() uint64 { return c.nodeEpoch }
+
+// NodesWithImage returns how many nodes have pulled the image.
+func (c *Cluster) NodesWithImage(name unique.Handle[string]) int { return c.imageCounts[name] }
+
+func (c *Cluster) stateOf(name string) *NodeState {
+	state := c.states[name]
+	if state == nil {
+		state = &NodeState{}
+		c.states[name] = state
+	}
+	return state
+}
+
+func (c *Cluster) dropIfUnused(name string, state *NodeState) {
+	if state.Node == nil && len(state.Pods) == 0 && !state.Silent {
+		delete(c.states, name)
+	}
+}
+
+func (c *Cluster) indexNode(name string, node *Node) {
+	state := c.stateOf(name)
+	old := state.Node
+	if old == nil || node == nil || !old.attractsLike(node) {
+		c.nodeEpoch++
+		clear(c.admissions)
+		clear(c.domains)
+	}
+	if old == nil || node == nil || !slices.Equal(old.Images, node.Images) {
+		c.countImages(old, -1)
+		c.countImages(node, 1)
+	}
+	state.Node = node
+	switch {
+	case old == nil:
+		at, _ := slices.BinarySearchFunc(c.sorted, name, func(n *NodeState, name string) int { return cmp.Compare(n.Name, name) })
+		c.sorted = slices.Insert(c.sorted, at, state)
+		c.renumber(at)
+	case node == nil:
+		c.sorted = slices.Delete(c.sorted, state.Index, state.Index+1)
+		c.renumber(state.Index)
+		c.dropIfUnused(name, state)
+	}
+}
+
+func (c *Cluster) renumber(from int) {
+	for i := from; i < len(c.sorted); i++ {
+		c.sorted[i].Index = i
+	}
+}
+
+func (c *Cluster) countImages(node *Node, by int) {
+	if node == nil {
+		return
+	}
+	for _, image := range node.Images {
+		if c.imageCounts[image.Name] += by; c.imageCounts[image.Name] == 0 {
+			delete(c.imageCounts, image.Name)
+		}
+	}
+}
+
+func (c *Cluster) indexLease(node string, expired bool) {
+	state := c.stateOf(node)
+	state.Silent = expired
+	c.dropIfUnused(node, state)
+}
+
+func (c *Cluster) seat(pod *Pod) *NodeState {
+	state := c.stateOf(pod.Node)
+	state.Pods = append(state.Pods, pod)
+	state.count(pod, 1)
+	if len(pod.Ports) > 0 && !pod.Finished() {
+		state.PortUsers = append(state.PortUsers, pod)
+	}
+	return state
+}
+
+func (c *Cluster) unseat(pod *Pod) {
+	state := c.states[pod.Node]
+	state.Pods = without(state.Pods, pod)
+	state.PortUsers = without(state.PortUsers, pod)
+	state.count(pod, -1)
+	c.dropIfUnused(pod.Node, state)
+}
+
+func (n *NodeState) count(pod *Pod, times int64) {
+	if pod.Finished() {
+		return
+	}
+	n.Used.add(&pod.Demand, times)
+	if !pod.Terminating {
+		n.Staying.add(&pod.Demand, times)
+	}
+}

@@ -1,0 +1,131 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+)
+
+// Owner is a shrunk Deployment, ReplicaSet, StatefulSet or ReplicationController.
+type Owner struct {
+	key      Key
+	UID      types.UID
+	Replicas int
+	Deleting bool
+	// Selector feeds the scheduler's default spread. A Deployment has none.
+	Selector labels.Selector
+
+	// PinnedTo and Demand are what the owner's template gives the next pod.
+	PinnedTo string
+	Demand   *Demand
+
+	// CanSurge marks a RollingUpdate Deployment with maxSurge above zero.
+	CanSurge bool
+	// OnDelete marks a StatefulSet that upgrades a pod only when it is deleted.
+	OnDelete bool
+	// Ordered marks a StatefulSet that makes a pod only when those before it are Ready.
+	Ordered        bool
+	UpdateRevision string
+}
+
+// Key implements Object.
+func (o *Owner) Key() Key { return o.key }
+
+// Owner returns the named owner, or nil if it is gone, unreadable or of another kind.
+func (c *Cluster) Owner(key Key) *Owner { return Get[*Owner](c, key) }
+
+// Workload names the workload that this owner's pods belong to.
+func (o *Owner) Workload() Key {
+	if o.key.Kind == KindReplicaSet && o.Selector != nil {
+		if hash, ok := o.Selector.RequiresExactMatch(appsv1.DefaultDeploymentUniqueLabelKey); ok {
+			return Key{KindDeployment, o.key.Namespace, strings.TrimSuffix(o.key.Name, "-"+hash)}
+		}
+	}
+	return o.key
+}
+
+func newOwner(kind Kind, meta *metav1.ObjectMeta, replicas *int32) *Owner {
+	return &Owner{
+		key: Key{kind, intern(meta.Namespace), meta.Name}, UID: meta.UID,
+		Replicas: int(ptr.Deref(replicas, 1)), Deleting: meta.DeletionTimestamp != nil,
+	}
+}
+
+// makes records what the owner's pods are like. Old ReplicaSets far outnumber
+// live ones, and make none.
+func (o *Owner) makes(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) *Owner {
+	if o.Replicas > 0 && template != nil {
+		demand := demandOf(&corev1.Pod{Spec: template.Spec}, false)
+		o.Selector, o.PinnedTo, o.Demand = selectorOf(selector), template.Spec.NodeName, &demand
+	}
+	return o
+}
+
+// ShrinkDeployment keeps what reseat needs of a Deployment.
+func ShrinkDeployment(d *appsv1.Deployment) *Owner {
+	owner := newOwner(KindDeployment, &d.ObjectMeta, d.Spec.Replicas)
+	owner.CanSurge = d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
+	if update := d.Spec.Strategy.RollingUpdate; update != nil && update.MaxSurge != nil {
+		surge, err := intstr.GetScaledValueFromIntOrPercent(update.MaxSurge, max(1, owner.Replicas), true)
+		owner.CanSurge = owner.CanSurge && err == nil && surge > 0
+	}
+	return owner
+}
+
+// ShrinkReplicaSet keeps what reseat needs of a ReplicaSet.
+func ShrinkReplicaSet(rs *appsv1.ReplicaSet) *Owner {
+	return newOwner(KindReplicaSet, &rs.ObjectMeta, rs.Spec.Replicas).makes(rs.Spec.Selector, &rs.Spec.Template)
+}
+
+// ShrinkStatefulSet keeps what reseat needs of a StatefulSet.
+func ShrinkStatefulSet(set *appsv1.StatefulSet) *Owner {
+	owner := newOwner(KindStatefulSet, &set.ObjectMeta, set.Spec.Replicas).makes(set.Spec.Selector, &set.Spec.Template)
+	owner.OnDelete = set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
+	owner.Ordered = set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+	owner.UpdateRevision = set.Status.UpdateRevision
+	return owner
+}
+
+// ShrinkReplicationController keeps what reseat needs of a ReplicationController.
+func ShrinkReplicationController(rc *corev1.ReplicationController) *Owner {
+	selector := &metav1.LabelSelector{MatchLabels: rc.Spec.Selector}
+	return newOwner(KindReplicationController, &rc.ObjectMeta, rc.Spec.Replicas).makes(selector, rc.Spec.Template)
+}
+
+// Replacement returns the template of the pod that would replace this one.
+//
+// It starts from the pod, which shows what admission added, and corrects it
+// from the owner: a resize is lost, and a nodeName bypasses the scheduler.
+func (c *Cluster) Replacement(pod *Pod) *Template {
+	demand, pin := pod.Fresh, ""
+	if owner := c.Owner(pod.OwnerKey()); owner != nil && owner.Demand != nil {
+		pin = owner.PinnedTo
+		if owner.Demand.Requests.exceeds(&demand.Requests) {
+			demand = Demand{demand.Requests.atLeast(&owner.Demand.Requests), demand.NonZero.atLeast(&owner.Demand.NonZero)}
+		}
+	} else if pod.Owner.Kind == KindDaemonSet {
+		pin = pod.Node
+	}
+	resized := demand.Requests.exceeds(&pod.Requests) || pod.Requests.exceeds(&demand.Requests)
+	asked := pod.Marks.Has(MarkMove)
+	if pin == "" && !resized && !asked {
+		return pod.Template
+	}
+	next := *pod.Template
+	next.Demand, next.Fresh, next.PinnedTo = demand, demand, pin
+	next.Marks = nil
+	return &next
+}
+
+// ReusesName reports whether the pod's replacement is made only once the pod
+// itself is gone.
+func (t *Template) ReusesName() bool {
+	return slices.Contains([]Kind{KindStatefulSet, KindDaemonSet}, t.Owner.Kind)
+}

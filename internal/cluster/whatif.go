@@ -1,0 +1,56 @@
+package cluster
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+type undoStep struct {
+	key Key
+	old Object
+}
+
+// Try starts a what-if: undo reverts every Put and Delete made since. Trials
+// nest, and are undone innermost first.
+func (c *Cluster) Try() (undo func()) {
+	mark := len(c.journal)
+	c.trials++
+	return func() {
+		outer := c.trials - 1
+		c.trials = 0 // undoing is not itself recorded
+		for i := len(c.journal) - 1; i >= mark; i-- {
+			c.set(c.journal[i].key, c.journal[i].old)
+		}
+		clear(c.journal[mark:])
+		c.journal, c.trials = c.journal[:mark], outer
+	}
+}
+
+// Leaving returns the pod as it will be just after its eviction.
+func (p *Pod) Leaving() *Pod {
+	leaving := *p
+	leaving.Terminating = true
+	return &leaving
+}
+
+// AssumedOn returns an unscheduled pod as it will be once it is bound.
+func (p *Pod) AssumedOn(node string) *Pod {
+	bound := *p
+	bound.Node, bound.Nominated, bound.Assumed = node, "", true
+	return &bound
+}
+
+// StandIn returns a made-up pod that takes the place of p's replacement.
+func (p *Pod) StandIn(template *Template, node string, ready bool, now time.Time) *Pod {
+	phase := corev1.PodPending
+	if ready {
+		phase = corev1.PodRunning
+	}
+	// No real name holds a "+", so the stand-in can't displace a real pod.
+	return &Pod{
+		Template: template, Name: p.Name + "+" + string(p.UID), UID: p.UID + types.UID("+"), Node: node,
+		Created: now, Started: now, Phase: phase, Ready: ready, Assumed: true,
+	}
+}

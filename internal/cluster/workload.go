@@ -1,0 +1,133 @@
+package cluster
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+)
+
+// rolloutHashLabel is Argo Rollouts' counterpart of pod-template-hash.
+const rolloutHashLabel = "rollouts-pod-template-hash"
+
+// Workload is the pods that stand in for one another: a Deployment's across all
+// its ReplicaSets, or those of any other owner.
+type Workload struct {
+	Key Key
+	// Pods are in every phase and in no order.
+	Pods []*Pod
+}
+
+// workloadOf works from the pod alone, so it needs no right to read ReplicaSets.
+func workloadOf(t *Template) Key {
+	if name, ok := strings.CutSuffix(t.Owner.Name, "-"+t.Revision); ok && t.Owner.Kind == KindReplicaSet {
+		switch t.Revision {
+		case t.Labels[appsv1.DefaultDeploymentUniqueLabelKey]:
+			return Key{KindDeployment, t.Namespace, name}
+		case t.Labels[rolloutHashLabel]:
+			return Key{"Rollout", t.Namespace, name}
+		}
+	}
+	return t.OwnerKey()
+}
+
+// OwnerKey names the pod's direct owner.
+func (t *Template) OwnerKey() Key { return Key{t.Owner.Kind, t.Namespace, t.Owner.Name} }
+
+// Workload names the pod's workload. A bare pod is its own.
+func (p *Pod) Workload() Key {
+	if p.Bare() {
+		return p.Key()
+	}
+	return p.workload
+}
+
+// Workload returns the named workload, or nil if it has no pod.
+func (c *Cluster) Workload(key Key) *Workload { return c.workloads[key.Namespace][key] }
+
+// Workloads yields the workloads of a namespace, or of all for "", in no order.
+func (c *Cluster) Workloads(namespace string) iter.Seq[*Workload] {
+	if namespace != "" {
+		return maps.Values(c.workloads[namespace])
+	}
+	return func(yield func(*Workload) bool) {
+		for _, keyed := range c.workloads {
+			for _, workload := range keyed {
+				if !yield(workload) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Replicas counts a workload's pods. It never trusts the owner's status, which lags.
+type Replicas struct {
+	// Desired is the owner's wish, or Live if the owner is not Known.
+	Desired int
+	Live    int
+	Serving int
+	Known   bool
+}
+
+// Replicas counts the pods of a workload.
+func (c *Cluster) Replicas(key Key) Replicas {
+	var count Replicas
+	var owners []Key
+	if workload := c.Workload(key); workload != nil {
+		for _, pod := range workload.Pods {
+			if !pod.Live() {
+				continue
+			}
+			count.Live++
+			if c.Serving(pod) {
+				count.Serving++
+			}
+			if !slices.Contains(owners, pod.OwnerKey()) {
+				owners = append(owners, pod.OwnerKey())
+			}
+		}
+	}
+	if c.Owner(key) != nil {
+		owners = []Key{key}
+	}
+	for _, key := range owners {
+		if owner := c.Owner(key); owner != nil {
+			count.Desired += owner.Replicas
+			count.Known = true
+		}
+	}
+	if !count.Known {
+		count.Desired = count.Live
+	}
+	return count
+}
+
+func (c *Cluster) joinWorkload(pod *Pod) {
+	key := pod.Workload()
+	keyed := c.workloads[key.Namespace]
+	if keyed == nil {
+		keyed = map[Key]*Workload{}
+		c.workloads[key.Namespace] = keyed
+	}
+	workload := keyed[key]
+	if workload == nil {
+		workload = &Workload{Key: key}
+		keyed[key] = workload
+	}
+	workload.Pods = append(workload.Pods, pod)
+}
+
+func (c *Cluster) leaveWorkload(pod *Pod) {
+	key := pod.Workload()
+	keyed := c.workloads[key.Namespace]
+	workload := keyed[key]
+	if workload.Pods = without(workload.Pods, pod); len(workload.Pods) > 0 {
+		return
+	}
+	if delete(keyed, key); len(keyed) == 0 {
+		delete(c.workloads, key.Namespace)
+	}
+}

@@ -1,0 +1,78 @@
+package move
+
+import "reseat.dev/reseat/internal/cluster"
+
+// What is a set of things that an update changed.
+type What uint32
+
+// What can change about a node.
+const (
+	// NodeOpened: added, Ready again, uncordoned, a taint lifted or allocatable grown.
+	NodeOpened What = 1 << iota
+	// NodeClosed: down, cordoned, or allocatable shrunk.
+	NodeClosed
+	NodeTainted
+	NodeRelabelled
+	NodeMarked
+	NodeRemoved
+)
+
+// What can change about a pod.
+const (
+	PodCreated What = 1 << (iota + 8)
+	// PodArrived: bound to a node.
+	PodArrived
+	// PodLeft: terminating, finished or deleted, each as it happens.
+	PodLeft
+	// PodEdited: its labels, annotations, owner or requests.
+	PodEdited
+	PodReadiness
+	PodRestarted
+	// PodState: its phase, conditions or container states.
+	PodState
+)
+
+// What else can change.
+const (
+	NamespaceEdited What = 1 << (iota + 16)
+	OwnerEdited
+	BudgetEdited
+	// SchedulingEdited: a volume, a Service or anything else that only prediction reads.
+	SchedulingEdited
+	UsageMeasured
+)
+
+// Change is an update that matters. Noise never becomes one.
+type Change struct {
+	What What
+	// Old is nil for an object that was added, and New for one that was removed.
+	Old, New cluster.Object
+}
+
+// Is reports whether any of these things changed.
+func (c Change) Is(what What) bool { return c.What&what != 0 }
+
+// Object returns the object as it is now, or as it last was.
+func (c Change) Object() cluster.Object {
+	if c.New != nil {
+		return c.New
+	}
+	return c.Old
+}
+
+// Pod returns Object if that is a pod, and otherwise nil.
+func (c Change) Pod() *cluster.Pod {
+	pod, _ := c.Object().(*cluster.Pod)
+	return pod
+}
+
+// Node returns the name of the node that changed, or of the changed pod's node.
+func (c Change) Node() string {
+	if pod := c.Pod(); pod != nil {
+		return pod.Node
+	}
+	if key := c.Object().Key(); key.Kind == cluster.KindNode || key.Kind == cluster.KindLease {
+		return key.Name
+	}
+	return ""
+}

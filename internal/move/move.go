@@ -1,0 +1,105 @@
+// Package move holds the words that every other package shares: a Change in the
+// cluster, the Key that it triggers, the Move or Hold that is decided, and the
+// Outcome.
+package move
+
+import (
+	"time"
+
+	"reseat.dev/reseat/internal/cluster"
+)
+
+// Rank orders the reasons for moving a pod. A move may worsen only what ranks
+// below it, which is why every run ends and no two strategies fight.
+type Rank uint8
+
+// The ranks, most important first.
+const (
+	CleanUp Rank = iota + 1
+	HardRule
+	HardSpread
+	SoftSpread
+	Preference
+	Load
+)
+
+// Optional reports whether moves of this rank are improvements, not repairs.
+func (r Rank) Optional() bool { return r > HardRule }
+
+// Method is how a pod is made to leave.
+type Method string
+
+// The methods. Only Evict and Surge go through the Eviction API.
+const (
+	Evict Method = "Evict"
+	// Delete bypasses disruption budgets, and needs evictionPolicy: Delete.
+	Delete Method = "Delete"
+	// SoftEvict only annotates the pod, for something else to remove.
+	SoftEvict Method = "SoftEvict"
+	// Surge starts the replacement first, and evicts once that is Ready.
+	Surge Method = "Surge"
+)
+
+// Move is the decision to evict one pod.
+type Move struct {
+	Pod      *cluster.Pod
+	Profile  string
+	Strategy string
+	Rank     Rank
+	// Why says in a few words what is wrong with the pod where it is.
+	Why string
+
+	// To is the likeliest landing. It is "" if none was predicted.
+	To string
+	// Winners are all the nodes that could win, To among them.
+	Winners []string
+	// Leaves is the topology key whose value must change for the move to have
+	// helped. If it is "", another node is enough.
+	Leaves string
+	// Replaced says that a replacement is expected.
+	Replaced bool
+
+	Method Method
+	// GracePeriod overrides the pod's own, in seconds.
+	GracePeriod *int64
+
+	Decided time.Time
+	// Cause is the trigger behind the move, and Span the run that decided it.
+	Cause Cause
+	Span  SpanRef
+}
+
+// Outcome is how a move ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Helped       Outcome = "Helped"
+	DidNotHelp   Outcome = "DidNotHelp"
+	Pending      Outcome = "Pending"
+	NeverCreated Outcome = "NeverCreated"
+	NeverReady   Outcome = "NeverReady"
+	// Cancelled means that the workload was deleted, scaled down or rolled
+	// meanwhile, so that there is no replacement to judge.
+	Cancelled Outcome = "Cancelled"
+)
+
+// Outcomes lists every outcome.
+func Outcomes() []Outcome {
+	return []Outcome{Helped, DidNotHelp, Pending, NeverCreated, NeverReady, Cancelled}
+}
+
+// Failed reports whether the workload was left without a Ready replacement.
+func (o Outcome) Failed() bool { return o == Pending || o == NeverCreated || o == NeverReady }
+
+// Result is the end of a Move.
+type Result struct {
+	Move    *Move
+	Outcome Outcome
+	Detail  string
+	// Replacement and Landed are "" if there was none, or it was never bound.
+	Replacement string
+	Landed      string
+	Evicted     time.Time
+	Ended       time.Time
+}

@@ -1,0 +1,64 @@
+package move
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"reseat.dev/reseat/internal/cluster"
+)
+
+// Record is a move as it is stored and shown. Its JSON form is a stable format.
+type Record struct {
+	Namespace string      `json:"namespace"`
+	Pod       string      `json:"pod"`
+	UID       types.UID   `json:"uid"`
+	Workload  cluster.Key `json:"workload"`
+	Profile   string      `json:"profile,omitempty"`
+	Strategy  string      `json:"strategy"`
+	Optional  bool        `json:"optional,omitempty"`
+	Why       string      `json:"why"`
+	Method    Method      `json:"method"`
+	From      string      `json:"from,omitempty"`
+	Predicted string      `json:"predicted,omitempty"`
+
+	Trigger   string    `json:"trigger,omitempty"`
+	Triggered time.Time `json:"triggered,omitzero"`
+	TraceID   string    `json:"traceID,omitempty"`
+	Started   time.Time `json:"started"`
+
+	// Outcome is "" while the move is in flight.
+	Outcome     Outcome   `json:"outcome,omitempty"`
+	Detail      string    `json:"detail,omitempty"`
+	Replacement string    `json:"replacement,omitempty"`
+	Landed      string    `json:"landed,omitempty"`
+	Ended       time.Time `json:"ended,omitzero"`
+}
+
+// Record describes a move in flight.
+func (m *Move) Record() Record {
+	return Record{
+		Namespace: m.Pod.Namespace, Pod: m.Pod.Name, UID: m.Pod.UID, Workload: m.Pod.Workload(),
+		Profile: m.Profile, Strategy: m.Strategy, Optional: m.Rank.Optional(), Why: m.Why, Method: m.Method,
+		From: m.Pod.Node, Predicted: m.To,
+		Trigger: m.Cause.String(), Triggered: m.Cause.At, TraceID: m.Span.Trace(), Started: m.Decided,
+	}
+}
+
+// Record describes a move that has ended.
+func (r *Result) Record() Record {
+	record := r.Move.Record()
+	record.Outcome, record.Detail, record.Ended = r.Outcome, r.Detail, r.Ended
+	record.Replacement, record.Landed = r.Replacement, r.Landed
+	return record
+}
+
+// Backoff is how long something that went wrong is left alone. Its JSON form is
+// a stable format.
+type Backoff struct {
+	// Subject is a workload, or a node whose pods keep coming back.
+	Subject  cluster.Key `json:"subject"`
+	Failures int         `json:"failures"`
+	Until    time.Time   `json:"until"`
+	Why      string      `json:"why"`
+}
