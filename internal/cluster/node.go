@@ -90,7 +90,7 @@ func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }
 // Booting reports whether a taint says that the node, or one of its agents, is
 // not up yet.
 func (n *Node) Booting() bool {
-	return slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return IsBootTaint(taint.Key) })
+	return slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return IsBootTaint(taint.Key) && !Lingers(&taint) })
 }
 
 // Draining reports whether someone has cordoned the node or is removing it.

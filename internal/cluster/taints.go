@@ -21,6 +21,12 @@ func IsBootTaint(key string) bool {
 		"startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/")
 }
 
+// Lingers reports whether the taint may outlast the trouble that it marks by
+// some seconds. Pods tolerate these by default, so they don't close a node.
+func Lingers(taint *corev1.Taint) bool {
+	return taint.Effect == corev1.TaintEffectNoExecute && (taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable)
+}
+
 func isDrainTaint(key string) bool {
 	switch key {
 	case corev1.TaintNodeUnschedulable, "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption":

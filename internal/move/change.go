@@ -9,6 +9,8 @@ type What uint32
 const (
 	// NodeOpened: added, Ready again, uncordoned, a taint lifted or allocatable grown.
 	NodeOpened What = 1 << iota
+	// NodeEased: a node that was open already lost a lingering taint.
+	NodeEased
 	// NodeClosed: down, cordoned, or allocatable shrunk.
 	NodeClosed
 	NodeTainted
@@ -16,6 +18,9 @@ const (
 	NodeMarked
 	NodeRemoved
 )
+
+// NodeLayout is every change to a node that can alter where pods belong.
+const NodeLayout = NodeOpened | NodeEased | NodeClosed | NodeTainted | NodeRelabelled | NodeRemoved
 
 // What can change about a pod.
 const (
@@ -31,6 +36,9 @@ const (
 	// PodState: its phase, conditions or container states.
 	PodState
 )
+
+// PodLayout is every change to a pod that can alter where other pods belong.
+const PodLayout = PodArrived | PodLeft | PodEdited
 
 // What else can change.
 const (

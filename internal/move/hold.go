@@ -68,6 +68,14 @@ func (h *Hold) Fixf(format string, args ...any) *Hold {
 	return h
 }
 
+// Earliest returns the earlier of two deadlines, where zero stands for never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
 // Held is a pod that a strategy would move, and the Hold that keeps it.
 type Held struct {
 	Hold

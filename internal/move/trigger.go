@@ -19,13 +19,16 @@ type Scope struct {
 // Everything is the scope of a full pass.
 var Everything = Scope{}
 
+// Narrow reports whether the scope is one workload.
+func (s Scope) Narrow() bool { return s.Workload != cluster.Key{} }
+
 func (s Scope) String() string {
 	switch {
 	case s.Node != "":
 		return "Node " + s.Node
 	case s.Namespace != "":
 		return "Namespace " + s.Namespace
-	case s.Workload != cluster.Key{}:
+	case s.Narrow():
 		return s.Workload.String()
 	}
 	return "cluster"

@@ -1,0 +1,102 @@
+// Package triggers turns what happens in the cluster into keys on a
+// rate-limited work queue. It drops noise, lets opened nodes settle, and
+// remembers what each held key is waiting for.
+package triggers
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+)
+
+// Classify says what an update means. Old is nil for an added object, and
+// current for a removed one. Heartbeats and other noise yield no Change.
+func Classify(old, current cluster.Object) []move.Change {
+	before, _ := old.(*cluster.Pod)
+	after, _ := current.(*cluster.Pod)
+	if before != nil && after != nil && before.UID != after.UID {
+		// A broken watch hid that a StatefulSet's pod went and its name was reused.
+		return append(Classify(old, nil), Classify(nil, current)...)
+	}
+	change := move.Change{Old: old, New: current}
+	switch change.Object().(type) {
+	case nil:
+	case *cluster.Pod:
+		change.What = podChanges(before, after)
+	case *cluster.Node:
+		was, _ := old.(*cluster.Node)
+		is, _ := current.(*cluster.Node)
+		change.What = nodeChanges(was, is)
+	case *cluster.ExpiredLease:
+		change.What = when(old == nil, move.NodeClosed) | when(current == nil, move.NodeOpened)
+	case *cluster.Namespace:
+		change.What = edited(change, move.NamespaceEdited)
+	case *cluster.Owner:
+		change.What = edited(change, move.OwnerEdited)
+	case *cluster.Budget:
+		change.What = edited(change, move.BudgetEdited)
+	default:
+		change.What = edited(change, move.SchedulingEdited)
+	}
+	if change.What == 0 {
+		return nil
+	}
+	return []move.Change{change}
+}
+
+func when(happened bool, what move.What) move.What {
+	if happened {
+		return what
+	}
+	return 0
+}
+
+// edited relies on shrinking to have dropped every field that doesn't matter.
+func edited(change move.Change, what move.What) move.What {
+	return when(!reflect.DeepEqual(change.Old, change.New), what)
+}
+
+func podChanges(old, current *cluster.Pod) move.What {
+	switch {
+	case current == nil:
+		return move.PodLeft
+	case old == nil:
+		return move.PodCreated | when(current.Node != "", move.PodArrived)
+	}
+	return when(old.Node != current.Node, move.PodArrived) |
+		when(old.Terminating != current.Terminating || old.Finished() != current.Finished(), move.PodLeft) |
+		when(old.Template != current.Template, move.PodEdited) |
+		when(old.Ready != current.Ready, move.PodReadiness) |
+		when(old.Restarts != current.Restarts || old.InitRestarts != current.InitRestarts, move.PodRestarted) |
+		when(!old.SameState(current), move.PodState)
+}
+
+func nodeChanges(old, current *cluster.Node) move.What {
+	switch {
+	case current == nil:
+		return move.NodeRemoved
+	case old == nil:
+		// Pods can be waiting on a node whose object was deleted and made anew.
+		return when(current.Ready, move.NodeOpened) | when(!current.Ready, move.NodeClosed) | move.NodeMarked
+	}
+	lifted := foreign(old.TaintsNotOn(current))
+	eased := len(lifted) > 0
+	lifted = slices.DeleteFunc(lifted, func(taint corev1.Taint) bool { return cluster.Lingers(&taint) })
+	opened := !old.Ready || old.Cordoned && !current.Cordoned || len(lifted) > 0 || current.Outgrew(old)
+	return when(current.Ready && opened, move.NodeOpened) |
+		when(current.Ready && eased && !opened, move.NodeEased) |
+		when(old.Ready && !current.Ready || !old.Cordoned && current.Cordoned || old.Outgrew(current), move.NodeClosed) |
+		when(len(foreign(current.TaintsNotOn(old))) > 0, move.NodeTainted) |
+		when(!maps.Equal(old.Labels, current.Labels), move.NodeRelabelled) |
+		when(!maps.Equal(old.Marks, current.Marks), move.NodeMarked)
+}
+
+// foreign leaves out reseat's own taint, so that its writes trigger nothing.
+func foreign(taints []corev1.Taint) []corev1.Taint {
+	return slices.DeleteFunc(taints, func(taint corev1.Taint) bool { return taint.Key == cluster.SteerTaint })
+}
