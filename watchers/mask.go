@@ -1,0 +1,105 @@
+package watchers
+
+import (
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// mask names fields of a protobuf message to leave out before it is decoded,
+// which is far cheaper than decoding and then dropping them. It is indexed by
+// field number: nil keeps a field, an empty mask drops it, and any other
+// applies to what is inside it.
+type mask []mask
+
+// maskOf turns paths of Go field names, such as "Spec.Containers.Env", into a
+// mask. It panics on a path that the type doesn't have.
+func maskOf(message reflect.Type, paths []string) mask {
+	var m mask
+	for _, path := range paths {
+		m = m.with(message, strings.Split(path, "."))
+	}
+	return m
+}
+
+func (m mask) with(message reflect.Type, path []string) mask {
+	if len(path) == 0 {
+		return mask{}
+	}
+	for message.Kind() != reflect.Struct {
+		message = message.Elem()
+	}
+	field, _ := message.FieldByName(path[0])
+	_, tag, _ := strings.Cut(field.Tag.Get("protobuf"), ",")
+	tag, _, _ = strings.Cut(tag, ",")
+	number, err := strconv.Atoi(tag)
+	if err != nil {
+		panic(fmt.Sprintf("%v has no protobuf field %s", message, path[0]))
+	}
+	for len(m) <= number {
+		m = append(m, nil)
+	}
+	m[number] = m[number].with(field.Type, path[1:])
+	return m
+}
+
+// apply appends the message to out, without the masked fields.
+func (m mask) apply(out, message []byte) ([]byte, error) {
+	for len(message) > 0 {
+		number, value, rest, err := nextField(message)
+		switch {
+		case err != nil:
+			return nil, err
+		case int(number) >= len(m) || m[number] == nil:
+			out = append(out, message[:len(message)-len(rest)]...)
+		case len(m[number]) > 0:
+			// The length isn't known yet, so it gets a varint padded to four bytes.
+			out = append(protowire.AppendTag(out, number, protowire.BytesType), 0, 0, 0, 0)
+			start := len(out)
+			if out, err = m[number].apply(out, value); err != nil {
+				return nil, err
+			}
+			size := len(out) - start
+			for i := range 4 {
+				out[start-4+i] = byte(size>>(7*i)&0x7f | 0x80)
+			}
+			out[start-1] &^= 0x80
+		}
+		message = rest
+	}
+	return out, nil
+}
+
+// nextField splits off a message's first field. Only a string or a nested
+// message has a value.
+func nextField(message []byte) (number protowire.Number, value, rest []byte, err error) {
+	number, encoding, tagSize := protowire.ConsumeTag(message)
+	if tagSize < 0 {
+		return 0, nil, nil, protowire.ParseError(tagSize)
+	}
+	var size int
+	if message = message[tagSize:]; encoding == protowire.BytesType {
+		value, size = protowire.ConsumeBytes(message)
+	} else {
+		size = protowire.ConsumeFieldValue(number, encoding, message)
+	}
+	if size < 0 {
+		return 0, nil, nil, protowire.ParseError(size)
+	}
+	return number, value, message[size:], nil
+}
+
+// fieldOf returns one field of a message without copying it, or nil.
+func fieldOf(message []byte, wanted protowire.Number) ([]byte, error) {
+	for len(message) > 0 {
+		number, value, rest, err := nextField(message)
+		if err != nil || number == wanted {
+			return value, err
+		}
+		message = rest
+	}
+	return nil, nil
+}

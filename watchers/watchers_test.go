@@ -1,0 +1,350 @@
+package watchers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/ktesting"
+	"k8s.io/utils/ptr"
+
+	"reseat.dev/reseat/internal/cluster"
+)
+
+var forbidden = apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("RBAC says no"))
+
+func pod(name string) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name)}}
+}
+
+func leaseRenewed(node string, ago time.Duration) *coordinationv1.Lease {
+	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: node}, Spec: coordinationv1.LeaseSpec{
+		RenewTime: &metav1.MicroTime{Time: time.Now().Add(-ago)}, LeaseDurationSeconds: ptr.To[int32](40),
+	}}
+}
+
+// follower runs Watchers against a server, and applies their updates.
+type follower struct {
+	*testing.T
+	model   *cluster.Cluster
+	updates chan Update
+	ended   chan error
+	log     ktesting.Buffer
+}
+
+func follow(t *testing.T, s *server) *follower {
+	w, err := New(s.start(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	logger := ktesting.NewLogger(ktesting.NopTL{}, ktesting.NewConfig(ktesting.BufferLogs(true), ktesting.Verbosity(0)))
+	underlier, _ := logger.GetSink().(ktesting.Underlier)
+	f := &follower{t, cluster.New(), make(chan Update), make(chan error, 1), underlier.GetBuffer()}
+	ctx, stop := context.WithCancel(klog.NewContext(context.Background(), logger))
+	go func() {
+		f.ended <- w.Run(ctx, f.updates)
+		close(f.ended)
+	}()
+	t.Cleanup(func() {
+		stop()
+		if err := <-f.ended; err != nil {
+			t.Errorf("Run: %v", err)
+		}
+	})
+	return f
+}
+
+// during tells the story of the next while: "+x" came, "~x" was rewritten, "-x" went.
+func (f *follower) during(d time.Duration) (story []string) {
+	for end := time.After(d); ; {
+		select {
+		case <-end:
+			return story
+		case update := <-f.updates:
+			if healthy, ok := update.Health(); ok {
+				story = append(story, map[bool]string{true: "healthy", false: "broken"}[healthy])
+			}
+			update.Apply(f.model, func(old, current cluster.Object) {
+				switch {
+				case old == nil:
+					story = append(story, "+"+current.Key().Name)
+				case current == nil:
+					story = append(story, "-"+old.Key().Name)
+				default:
+					story = append(story, "~"+old.Key().Name)
+				}
+			})
+		}
+	}
+}
+
+func (f *follower) expect(d time.Duration, want ...string) {
+	f.Helper()
+	if diff := cmp.Diff(want, f.during(d), cmpopts.EquateEmpty()); diff != "" {
+		f.Fatalf("within %v (-want +got):\n%s", d, diff)
+	}
+}
+
+func (f *follower) expectLogged(text string, times int) {
+	f.Helper()
+	if got := strings.Count(f.log.String(), text); got != times {
+		f.Errorf("%q is logged %d times, want %d:\n%s", text, got, times, f.log)
+	}
+}
+
+func onEveryServer(t *testing.T, test func(*testing.T, *server)) {
+	for name, s := range map[string]*server{
+		"streaming": {}, "paged": {pages: true}, "streaming JSON": {json: true}, "paged JSON": {pages: true, json: true},
+	} {
+		t.Run(name, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, s) }) })
+	}
+}
+
+func TestHealthFollowsTheWholeListAndChangesFollowHealth(t *testing.T) {
+	onEveryServer(t, func(t *testing.T, s *server) {
+		var want []string
+		for i := range pageSize + 1 {
+			name := fmt.Sprintf("p%04d", i)
+			s.write("pods", watch.Added, pod(name))
+			want = append(want, "+"+name)
+		}
+		f := follow(t, s)
+		f.expect(time.Second, append(want, "healthy")...)
+
+		s.write("pods", watch.Added, pod("new"))
+		s.write("pods", watch.Modified, pod("new"))
+		s.write("pods", watch.Deleted, pod("p0000"))
+		f.expect(time.Second, "+new", "~new", "-p0000")
+	})
+}
+
+func TestAtRestThereAreOnlyWatchesAndRenewalIsNoBreak(t *testing.T) {
+	onEveryServer(t, func(t *testing.T, s *server) {
+		s.write("pods", watch.Added, pod("a"))
+		f := follow(t, s)
+		f.expect(time.Second, "+a", "healthy")
+		isList := func(r *http.Request) bool { return !r.URL.Query().Has("watch") }
+		before, _ := s.count(isList)
+		for range 11 {
+			s.write("pods", watch.Modified, pod("a"))
+			f.expect(time.Minute, "~a")
+		}
+		if after, _ := s.count(isList); after != before {
+			t.Errorf("made %d lists at rest", after-before)
+		}
+	})
+}
+
+func TestOutagesOfAnyLengthEndWithinFiveSeconds(t *testing.T) {
+	for name, outage := range map[string]struct {
+		begin    func(*server)
+		noticeIn time.Duration
+	}{
+		"down": {(*server).stop, time.Millisecond},
+		"hung": {func(s *server) { s.set(func() { s.hung = true }) }, beat + hangWait},
+		"429":  {func(s *server) { s.fail("pods", apierrors.NewTooManyRequests("busy", 30)) }, time.Millisecond},
+		"500":  {func(s *server) { s.fail("pods", apierrors.NewInternalError(errors.New("oops"))) }, time.Millisecond},
+		"401":  {func(s *server) { s.fail("pods", apierrors.NewUnauthorized("who?")) }, time.Millisecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEveryServer(t, func(t *testing.T, s *server) {
+				s.write("pods", watch.Added, pod("goes"))
+				s.write("pods", watch.Added, pod("reborn"))
+				f := follow(t, s)
+				f.expect(time.Second, "+goes", "+reborn", "healthy")
+
+				outage.begin(s)
+				f.expect(outage.noticeIn, "broken")
+				reborn := pod("reborn")
+				reborn.UID = "another"
+				s.write("pods", watch.Deleted, pod("goes"))
+				s.write("pods", watch.Added, reborn)
+				f.expect(61*time.Second + time.Millisecond)
+
+				s.set(func() { s.down, s.hung, s.failing = false, false, nil })
+				f.expect(5*time.Second, "-reborn", "+reborn", "-goes", "healthy")
+				f.expectLogged("Can't follow the cluster", 1)
+			})
+		})
+	}
+}
+
+func TestStartBeforeTheServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{down: true}
+		f := follow(t, s)
+		f.expect(time.Minute)
+		s.set(func() { s.down = false })
+		f.expect(time.Second, "healthy")
+	})
+}
+
+func TestAnExpiredWatchListsAgain(t *testing.T) {
+	onEveryServer(t, func(t *testing.T, s *server) {
+		s.write("pods", watch.Added, pod("a"))
+		f := follow(t, s)
+		f.expect(time.Second, "+a", "healthy")
+		s.set(func() { s.history, s.oldest = append(s.history, record{"pods", watch.Added, pod("missed")}), 2 })
+		f.expect(time.Second, "broken", "~a", "+missed", "healthy")
+	})
+}
+
+func TestASlowConsumerIsNoHang(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{}
+		f := follow(t, s)
+		f.expect(time.Second, "healthy")
+		s.write("pods", watch.Added, pod("a"))
+		time.Sleep(2 * time.Minute)
+		f.expect(time.Minute, "+a")
+	})
+}
+
+func TestAnOptionalKindMayBeRefused(t *testing.T) {
+	onEveryServer(t, func(t *testing.T, s *server) {
+		s.write("services", watch.Added, &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "web"}})
+		s.fail("services", forbidden)
+		f := follow(t, s)
+		f.expect(3*time.Minute+time.Second, "healthy")
+		f.expectLogged("without Services", 1)
+		if f.model.Readable(cluster.KindService) {
+			t.Error("Services count as readable")
+		}
+
+		s.fail("services", nil)
+		f.expect(time.Minute, "+web", "broken", "healthy")
+		if !f.model.Readable(cluster.KindService) {
+			t.Error("Services are still unreadable after the right was granted")
+		}
+
+		s.fail("services", forbidden)
+		f.expect(refusalGrace-time.Second, "broken")
+		f.expect(5*time.Second, "-web", "healthy")
+	})
+}
+
+func TestARequiredKindMayBeRefusedOnlyWhileTheServerRestarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{}
+		f := follow(t, s)
+		f.expect(time.Second, "healthy")
+		s.fail("nodes", forbidden)
+		f.expect(10*time.Second, "broken")
+		s.fail("nodes", nil)
+		f.expect(time.Second, "healthy")
+
+		s.fail("nodes", forbidden)
+		f.expect(time.Minute, "broken")
+		if err := <-f.ended; err == nil || !strings.Contains(err.Error(), "may not read nodes") {
+			t.Errorf("Run = %v, want it to name the permission", err)
+		}
+	})
+}
+
+func isLeaseWatch(r *http.Request) bool {
+	return path.Base(r.URL.Path) == "leases" && r.URL.Query().Has("watch")
+}
+
+func TestExpiredLeasesAreFollowedUntilRenewed(t *testing.T) {
+	onEveryServer(t, func(t *testing.T, s *server) {
+		s.write("leases", watch.Added, leaseRenewed("alive", 39*time.Second))
+		s.write("leases", watch.Added, leaseRenewed("dead", time.Hour))
+		s.write("leases", watch.Added, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "blank"}})
+		f := follow(t, s)
+		f.expect(2*time.Minute, "+dead", "healthy")
+
+		s.write("leases", watch.Modified, leaseRenewed("dead", 10*time.Minute)) // by a slow clock
+		f.expect(time.Second, "-dead")
+		if _, open := s.count(isLeaseWatch); open != 0 {
+			t.Errorf("%d Lease watches are open with none expired", open)
+		}
+
+		s.write("leases", watch.Modified, leaseRenewed("dead", 0))
+		s.stop()
+		f.expect(time.Second, "broken")
+		s.set(func() { s.down = false })
+		f.expect(time.Second, "+alive", "healthy")
+	})
+}
+
+func TestTheLastFewExpiredLeasesAreWatchedByName(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{}
+		for i := range 2 * fewLeases {
+			s.write("leases", watch.Added, leaseRenewed(fmt.Sprint("n", i), time.Hour))
+		}
+		f := follow(t, s)
+		f.during(time.Second)
+		if _, open := s.count(isLeaseWatch); open != 1 {
+			t.Errorf("%d Lease watches are open, want one for all", open)
+		}
+		for i := 1; i < 2*fewLeases; i++ {
+			s.write("leases", watch.Modified, leaseRenewed(fmt.Sprint("n", i), 0))
+		}
+		f.during(time.Second)
+		_, open := s.count(isLeaseWatch)
+		_, named := s.count(func(r *http.Request) bool { return r.URL.Query().Get("fieldSelector") == "metadata.name=n0" })
+		if left := f.model.Count(cluster.KindLease); left != 1 || open != 1 || named != 1 {
+			t.Errorf("%d expired, %d watches, %d of them on n0; want one of each", left, open, named)
+		}
+	})
+}
+
+func TestHealthWaitsForTheLeaseCheckUnlessItIsForbidden(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{}
+		s.fail("leases", apierrors.NewServiceUnavailable("later"))
+		f := follow(t, s)
+		f.expect(time.Minute)
+		s.fail("leases", forbidden)
+		f.expect(time.Second, "healthy")
+		f.expectLogged("dead nodes count as up", 1)
+	})
+}
+
+func TestLoad(t *testing.T) {
+	onEveryServer(t, func(t *testing.T, s *server) {
+		for i := range pageSize + 1 {
+			s.write("pods", watch.Added, pod(fmt.Sprint("p", i)))
+		}
+		s.write("nodes", watch.Added, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "dead"}})
+		s.write("leases", watch.Added, leaseRenewed("dead", time.Hour))
+		s.fail("services", forbidden)
+		config := s.start(t)
+		ctx := klog.NewContext(t.Context(), klog.Logger{})
+
+		var progress []int
+		model, err := Load(ctx, config, func(pods int) { progress = append(progress, pods) })
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !slices.Equal(progress, []int{pageSize, pageSize + 1}) || model.Count(cluster.KindPod) != pageSize+1 {
+			t.Errorf("loaded %d pods, with progress %v", model.Count(cluster.KindPod), progress)
+		}
+		if model.Node("dead").Up() || model.Readable(cluster.KindService) {
+			t.Error("the expired Lease or the forbidden kind went unnoticed")
+		}
+
+		s.fail("pods", forbidden)
+		if _, err := Load(ctx, config, nil); err == nil || !strings.Contains(err.Error(), "may not read pods") {
+			t.Errorf("Load = %v, want it to name the permission", err)
+		}
+	})
+}
