@@ -1,6 +1,13 @@
 package strategies
 
-import "reseat.dev/reseat/internal/policy"
+import (
+	"fmt"
+	"slices"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy"
+)
 
 // Duplicates spreads the replicas of a workload that share a node.
 type Duplicates struct {
@@ -11,3 +18,119 @@ type Duplicates struct {
 
 // Check implements policy.Args. Any kind may be named.
 func (*Duplicates) Check(*policy.Report) {}
+
+// Rank implements Strategy.
+func (*Duplicates) Rank() move.Rank { return move.SoftSpread }
+
+// Concerns implements Strategy.
+func (*Duplicates) Concerns(v *View, change move.Change) []move.Scope {
+	switch {
+	case change.Is(move.NodeOpened | move.NodeEased | move.NodeRelabelled):
+		return everything
+	case change.Is(move.NodeClosed | move.NodeTainted):
+		return ownNode(change)
+	case change.Is(move.PodLayout) && !v.alone(change.Pod()):
+		return []move.Scope{{Workload: change.Pod().Workload()}}
+	}
+	return nil
+}
+
+// Propose implements WorkloadStrategy.
+func (s *Duplicates) Propose(v *View, workload cluster.Key) {
+	v.offerAll(func() []Proposal {
+		var proposals []Proposal
+		pods := v.podsOf(workload)
+		for len(pods) > 1 {
+			var set twins
+			if set, pods = s.twinsOf(v, pods[0], pods); len(set.perNode) < len(set.pods) {
+				proposals = append(proposals, set.excess(v)...)
+			}
+		}
+		return proposals
+	})
+}
+
+// Guard implements Guard.
+func (s *Duplicates) Guard(v *View, pod *cluster.Pod) Objection {
+	set, _ := s.twinsOf(v, pod, v.podsOf(pod.Workload()))
+	if len(set.pods) < 2 {
+		return nil
+	}
+	open, _ := set.hosts(v)
+	from := v.Node(pod.Node)
+	return func(to *cluster.NodeState) (string, move.Rank) {
+		if landed := set.perNode[to] + 1; to != from && landed > set.share(open) && landed > set.perNode[from] {
+			return fmt.Sprintf("%d of its replicas would share that node", landed), move.SoftSpread
+		}
+		return "", 0
+	}
+}
+
+// twins are the pods on open nodes that have the same owner and images.
+type twins struct {
+	pods    []*cluster.Pod
+	perNode map[*cluster.NodeState]int
+}
+
+// twinsOf picks out the twins of one pod, and returns the other pods too.
+func (s *Duplicates) twinsOf(v *View, of *cluster.Pod, pods []*cluster.Pod) (set twins, others []*cluster.Pod) {
+	if of.Bare() || of.Static || of.Owner.Kind == cluster.KindDaemonSet {
+		return twins{}, nil
+	}
+	set = twins{pods: make([]*cluster.Pod, 0, len(pods)), perNode: make(map[*cluster.NodeState]int, len(pods))}
+	images := func(pod *cluster.Pod) []string { return pod.Images[len(pod.Images)-pod.Containers:] }
+	for _, pod := range pods {
+		if pod.Template != of.Template && (pod.Owner != of.Owner || !slices.Equal(images(pod), images(of))) {
+			others = append(others, pod)
+		} else if node := v.host(pod); node != nil && node.Open() && v.Sees(node) && !pod.OwnedBy(s.ExcludeOwnerKinds...) {
+			set.pods = append(set.pods, pod)
+			set.perNode[node]++
+		}
+	}
+	return set, others
+}
+
+// hosts counts the nodes that could take a twin, up to one for each.
+func (t twins) hosts(v *View) (open int, down returning) {
+	rules := t.pods[0].Rules
+	admission := v.Admission(rules)
+	for _, node := range v.Nodes() {
+		if !v.takes(admission, node) {
+			v.expect(&down, rules, node)
+		} else if open++; open == len(t.pods) {
+			return open, returning{}
+		}
+	}
+	return open, down
+}
+
+// share is the most that one of that many nodes needs to hold.
+func (t twins) share(nodes int) int { return ceilDiv(len(t.pods), max(1, nodes)) }
+
+func (t twins) excess(v *View) []Proposal {
+	open, down := t.hosts(v)
+	share := t.share(open + down.count)
+	admission := v.Admission(t.pods[0].Rules)
+	roomy := slices.ContainsFunc(v.Nodes(), func(node *cluster.NodeState) bool { return t.perNode[node] < share && v.takes(admission, node) })
+
+	var proposals []Proposal
+	for _, pod := range t.pods {
+		here := t.perNode[v.Node(pod.Node)]
+		if here <= share || !roomy && here <= t.share(open) {
+			continue
+		}
+		proposal := Proposal{
+			Pod: pod, Rank: move.SoftSpread, Severity: float64(here), Why: fmt.Sprintf("%d of its replicas share the node", here),
+			Helps: func(to *cluster.NodeState) bool {
+				return t.perNode[to]+1 < here && (down.count == 0 || t.perNode[to] < share) && v.Sees(to)
+			},
+		}
+		if !roomy && down.count > 0 {
+			proposal.Wait = down.hold()
+		}
+		proposals = append(proposals, proposal)
+	}
+	return proposals
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }

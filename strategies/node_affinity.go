@@ -1,6 +1,13 @@
 package strategies
 
-import "reseat.dev/reseat/internal/policy"
+import (
+	"fmt"
+	"slices"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy"
+)
 
 // NodeAffinityType is a kind of node affinity.
 type NodeAffinityType string
@@ -25,4 +32,79 @@ func (s *NodeAffinity) Check(r *policy.Report) {
 		r.Refuse("nodeAffinityType", "nodeAffinityType is missing", "set it to ["+string(RequiredAffinity)+"]")
 	}
 	r.Differs("Required node affinity also covers pods that have only a nodeSelector.")
+}
+
+// Rank implements Strategy.
+func (s *NodeAffinity) Rank() move.Rank {
+	if s.acts(RequiredAffinity) {
+		return move.HardRule
+	}
+	return move.Preference
+}
+
+func (s *NodeAffinity) acts(on NodeAffinityType) bool { return slices.Contains(s.NodeAffinityType, on) }
+
+// Concerns implements Strategy.
+func (s *NodeAffinity) Concerns(_ *View, change move.Change) []move.Scope {
+	switch {
+	case s.acts(PreferredAffinity) && change.Is(move.NodeOpened|move.NodeEased|move.NodeRelabelled):
+		return everything
+	case change.Is(move.NodeRelabelled | move.NodeMarked):
+		return ownNode(change)
+	case change.Is(move.PodArrived|move.PodEdited) && (change.Pod().Rules.Requires() || change.Pod().Rules.Prefers()):
+		return ownWorkload(change)
+	}
+	return nil
+}
+
+// Propose implements WorkloadStrategy.
+func (s *NodeAffinity) Propose(v *View, workload cluster.Key) {
+	v.offerEach(workload, func(pod *cluster.Pod) (Proposal, bool) {
+		if !pod.Rules.Requires() && !pod.Rules.Prefers() {
+			return Proposal{}, false
+		}
+		switch node := v.host(pod); {
+		case node == nil:
+		case s.acts(RequiredAffinity) && !pod.Rules.Selects(node.Node):
+			return Proposal{Rank: move.HardRule, Why: "its node no longer matches its node selector or affinity"}, true
+		case s.acts(PreferredAffinity):
+			return preferElsewhere(v, pod, node)
+		}
+		return Proposal{}, false
+	})
+}
+
+func preferElsewhere(v *View, pod *cluster.Pod, node *cluster.NodeState) (Proposal, bool) {
+	if !pod.Rules.Prefers() {
+		return Proposal{}, false
+	}
+	here := pod.Rules.Preference(node.Node)
+	admission := v.Admission(pod.Rules)
+	for _, favourite := range admission.Favourites(v.Cluster) {
+		gain := pod.Rules.Preference(favourite.Node) - here
+		if gain <= 0 {
+			break
+		}
+		if v.takes(admission, favourite) {
+			return Proposal{
+				Rank: move.Preference, Severity: float64(gain), Why: fmt.Sprintf("it prefers node %s by a weight of %d", favourite.Name, gain),
+				Helps: func(to *cluster.NodeState) bool { return pod.Rules.Preference(to.Node) > here },
+			}, true
+		}
+	}
+	return Proposal{}, false
+}
+
+// Guard implements Guard.
+func (s *NodeAffinity) Guard(v *View, pod *cluster.Pod) Objection {
+	if !s.acts(PreferredAffinity) || !pod.Rules.Prefers() {
+		return nil
+	}
+	here := pod.Rules.Preference(v.Node(pod.Node).Node)
+	return func(to *cluster.NodeState) (string, move.Rank) {
+		if pod.Rules.Preference(to.Node) < here {
+			return "it prefers the node that it is on", move.Preference
+		}
+		return "", 0
+	}
 }

@@ -1,6 +1,13 @@
 package strategies
 
-import "reseat.dev/reseat/internal/policy"
+import (
+	"fmt"
+	"slices"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy"
+)
 
 // PodAffinity moves pods whose required affinity to other pods no longer holds.
 type PodAffinity struct {
@@ -9,3 +16,92 @@ type PodAffinity struct {
 
 // Check implements policy.Args. A scope needs no further checks.
 func (*PodAffinity) Check(*policy.Report) {}
+
+// Rank implements Strategy.
+func (*PodAffinity) Rank() move.Rank { return move.HardRule }
+
+func hasAffinity(t *cluster.Template) bool { return len(t.Affinity) > 0 }
+
+// Concerns implements Strategy.
+func (*PodAffinity) Concerns(v *View, change move.Change) []move.Scope {
+	switch {
+	case change.Is(move.PodLayout | move.NodeRelabelled | move.NodeMarked):
+		return v.neighbours(change, hasAffinity)
+	case change.Is(move.NodeRemoved), change.Is(move.NamespaceEdited) && change.Old != nil:
+		return everything
+	}
+	return nil
+}
+
+// Propose implements WorkloadStrategy.
+func (*PodAffinity) Propose(v *View, workload cluster.Key) {
+	v.offerAll(func() []Proposal {
+		var proposals []Proposal
+		for template, pods := range v.byTemplate(workload, hasAffinity) {
+			needs := v.needsOf(template)
+			for _, pod := range pods {
+				if term := needs.unmet(pod, v.Node(pod.Node)); term != nil {
+					proposals = append(proposals, Proposal{
+						Pod: pod, Rank: move.HardRule, Leaves: term.TopologyKey,
+						Why: fmt.Sprintf("it must share a %s with a pod that has %s", term.TopologyKey, term.Selector),
+						// The scheduler would still be drawn to a pod that is terminating.
+						Helps: func(to *cluster.NodeState) bool { return needs.unmet(pod, to) == nil },
+					})
+				}
+			}
+		}
+		return proposals
+	})
+}
+
+// needs is where the pods are that a template's required affinity asks for.
+type needs struct {
+	byTerm []census
+	// selfish pods match their own terms, so the first of them may go anywhere.
+	selfish bool
+}
+
+// needsOf counts as the scheduler does: only a pod that matches every term meets any.
+func (v *View) needsOf(t *cluster.Template) needs {
+	matchesAll := func(other *cluster.Template) bool {
+		return !slices.ContainsFunc(t.Affinity, func(term cluster.Term) bool { return !v.Matches(&term, other) })
+	}
+	n := needs{selfish: matchesAll(t)}
+	for i := range t.Affinity {
+		n.byTerm = append(n.byTerm, v.census(&t.Affinity[i], matchesAll))
+	}
+	return n
+}
+
+// unmet returns a term that would not hold for the pod on that node, or nil.
+func (n needs) unmet(pod *cluster.Pod, node *cluster.NodeState) *cluster.Term {
+	for _, c := range n.byTerm {
+		if count, _ := c.beside(pod, node); count == 0 && (!n.selfish || c.total > 1) {
+			return c.term
+		}
+	}
+	return nil
+}
+
+// Dependant returns a pod whose required affinity only this pod meets, or nil.
+func Dependant(c *cluster.Cluster, pod *cluster.Pod) *cluster.Pod {
+	v := &View{Cluster: c}
+	node := c.Node(pod.Node)
+	for _, group := range c.Seeking(pod.Template) {
+		if !hasAffinity(group.Template) || node == nil {
+			continue
+		}
+		needs := v.needsOf(group.Template)
+		for _, other := range group.Residents {
+			if other.Pod == pod || other.Pod.Terminating || other.Node.Node == nil {
+				continue
+			}
+			for _, census := range needs.byTerm {
+				if count, sole := census.beside(other.Pod, other.Node); count == 1 && sole == pod {
+					return other.Pod
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,6 +1,12 @@
 package strategies
 
-import "reseat.dev/reseat/internal/policy"
+import (
+	"fmt"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy"
+)
 
 // PodAntiAffinity moves pods whose required anti-affinity another pod breaks.
 type PodAntiAffinity struct {
@@ -10,4 +16,40 @@ type PodAntiAffinity struct {
 // Check implements policy.Args.
 func (*PodAntiAffinity) Check(r *policy.Report) {
 	r.Differs("Anti-affinity is judged as the scheduler judges it, against pods outside the strategy's scope too.")
+}
+
+// Rank implements Strategy.
+func (*PodAntiAffinity) Rank() move.Rank { return move.HardRule }
+
+// Concerns implements Strategy.
+func (*PodAntiAffinity) Concerns(v *View, change move.Change) []move.Scope {
+	switch {
+	case change.Is(move.PodArrived | move.PodEdited | move.NodeRelabelled | move.NodeMarked):
+		return v.neighbours(change, func(t *cluster.Template) bool { return len(t.AntiAffinity) > 0 })
+	case change.Is(move.NamespaceEdited) && change.Old != nil:
+		return everything // a term may select namespaces by their labels
+	}
+	return nil
+}
+
+// Propose implements WorkloadStrategy.
+func (*PodAntiAffinity) Propose(v *View, workload cluster.Key) {
+	v.offerAll(func() []Proposal {
+		var proposals []Proposal
+		for template, pods := range v.byTemplate(workload, func(t *cluster.Template) bool { return len(t.AntiAffinity) > 0 }) {
+			for i := range template.AntiAffinity {
+				term := &template.AntiAffinity[i]
+				avoided := v.census(term, nil)
+				for _, pod := range pods {
+					if count, other := avoided.beside(pod, v.Node(pod.Node)); count > 0 {
+						proposals = append(proposals, Proposal{
+							Pod: pod, Rank: move.HardRule, Severity: float64(count), Leaves: term.TopologyKey,
+							Why: fmt.Sprintf("it must not share a %s with %s", term.TopologyKey, other),
+						})
+					}
+				}
+			}
+		}
+		return proposals
+	})
 }

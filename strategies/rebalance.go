@@ -1,6 +1,14 @@
 package strategies
 
-import "reseat.dev/reseat/internal/policy"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy"
+)
 
 // Rebalance evens out load among the nodes that a pod could run on.
 type Rebalance struct {
@@ -27,4 +35,206 @@ func (s *Rebalance) Check(r *policy.Report) {
 	if r.Enabled("HighNodeUtilization") {
 		r.Warn("", "Rebalance spreads pods and HighNodeUtilization packs them, so on nodes that both see each holds back the other", "keep one of them, or give their profiles different nodeSelectors")
 	}
+}
+
+const (
+	// A rebalance starts at a gap of clearGap, or of half the mean load if that is
+	// worth clearPods pods. It stops at stopShare of that gap.
+	clearGap  = 0.25
+	clearPods = 10
+	stopShare = 0.2
+	// targetsTried bounds the search for a node that a pod's move would help.
+	targetsTried = 32
+)
+
+// Rank implements Strategy.
+func (*Rebalance) Rank() move.Rank { return move.Load }
+
+// Concerns implements Strategy.
+func (*Rebalance) Concerns(_ *View, change move.Change) []move.Scope { return loadConcerns(change) }
+
+// Balance implements ClusterStrategy.
+func (s *Rebalance) Balance(v *View) {
+	r := &rebalancing{Rebalance: s, v: v, pools: map[*cluster.NodeRules]*pool{}, loads: make([]float64, len(v.Nodes()))}
+	for _, node := range v.Nodes() {
+		if node.Open() && s.weighs(v, node) {
+			r.nodes = append(r.nodes, node)
+		} else if s.SkipAutoscaledNodes && autoscaled(node) {
+			v.Note("Rebalance leaves alone the nodes that an autoscaler consolidates, since the two would undo each other's work")
+		}
+	}
+	v.relieve(r.fullestFirst, r.propose)
+}
+
+// Guard implements Guard.
+func (s *Rebalance) Guard(v *View, pod *cluster.Pod) Objection {
+	from := v.Node(pod.Node)
+	return func(to *cluster.NodeState) (string, move.Rank) {
+		if s.weighs(v, from) && s.weighs(v, to) && load(to, pod, 1) > load(from, pod, 0)+tolerance {
+			return "it would make the load less even", move.Load
+		}
+		return "", 0
+	}
+}
+
+func (s *Rebalance) weighs(v *View, node *cluster.NodeState) bool {
+	return v.Sees(node) && node.Allocatable.MilliCPU > 0 && node.Allocatable.Memory > 0 && (!s.SkipAutoscaledNodes || !autoscaled(node))
+}
+
+// autoscaled reports whether an autoscaler packs pods so as to remove the node.
+func autoscaled(node *cluster.NodeState) bool {
+	if node.Marks.Is(cluster.MarkDoNotDisrupt, "true") || node.Marks.Is(cluster.MarkScaleDownDisabled, "true") {
+		return false
+	}
+	for i := range node.Taints {
+		if node.Taints[i].Key == "DeletionCandidateOfClusterAutoscaler" {
+			return true
+		}
+	}
+	return node.Labels["karpenter.sh/nodepool"] != "" || node.Labels["karpenter.sh/provisioner-name"] != ""
+}
+
+// rebalancing is one run of Rebalance.
+type rebalancing struct {
+	*Rebalance
+	v *View
+	// nodes are the open ones, fullest first. loads is by NodeState.Index.
+	nodes []*cluster.NodeState
+	loads []float64
+	pools map[*cluster.NodeRules]*pool
+}
+
+// pool is the nodes that pods with the same rules could run on.
+type pool struct {
+	// emptiest is nil until it is needed, and again after each move.
+	emptiest []*cluster.NodeState
+	// mean is zero until it is needed. It gives the nodes that are down their share.
+	mean float64
+	down returning
+}
+
+func (r *rebalancing) fullestFirst() []*cluster.NodeState {
+	for _, node := range r.nodes {
+		r.loads[node.Index] = load(node, nil, 0)
+	}
+	slices.SortFunc(r.nodes, func(a, b *cluster.NodeState) int {
+		return cmp.Or(cmp.Compare(r.loads[b.Index], r.loads[a.Index]), cmp.Compare(a.Index, b.Index))
+	})
+	for _, p := range r.pools {
+		p.emptiest = nil
+	}
+	return r.nodes
+}
+
+func (r *rebalancing) poolOf(rules *cluster.NodeRules) *pool {
+	p := r.pools[rules]
+	if p == nil {
+		p = &pool{}
+		r.pools[rules] = p
+	}
+	if p.emptiest == nil {
+		p.emptiest = []*cluster.NodeState{}
+		admission := r.v.Admission(rules)
+		for i := len(r.nodes) - 1; i >= 0 && len(p.emptiest) < targetsTried; i-- {
+			if admission.Admits(r.nodes[i]) {
+				p.emptiest = append(p.emptiest, r.nodes[i])
+			}
+		}
+	}
+	return p
+}
+
+func (r *rebalancing) meanOf(p *pool, rules *cluster.NodeRules) float64 {
+	if p.mean > 0 {
+		return p.mean
+	}
+	var used, size cluster.Resources
+	admission := r.v.Admission(rules)
+	for _, node := range r.v.Nodes() {
+		if r.weighs(r.v, node) && (r.v.takes(admission, node) || r.v.expect(&p.down, rules, node)) {
+			used.Add(&node.Staying.NonZero, 1)
+			size.MilliCPU, size.Memory = size.MilliCPU+node.Allocatable.MilliCPU, size.Memory+node.Allocatable.Memory
+		}
+	}
+	p.mean = max(tolerance, ratio(used.MilliCPU, size.MilliCPU), ratio(used.Memory, size.Memory))
+	return p.mean
+}
+
+// gaps returns the gaps at which a rebalance from this source starts and stops.
+func (r *rebalancing) gaps(source *cluster.NodeState, mean float64) (start, stop float64) {
+	typicalPod := r.loads[source.Index] / float64(max(1, source.Staying.NonZero.Pods))
+	start = cmp.Or(r.StartGap/100, min(clearGap, max(mean/2, clearPods*typicalPod)))
+	return start, cmp.Or(r.StopGap/100, stopShare*start)
+}
+
+// due reports whether the gap between two nodes calls for a move. With a mean
+// of zero it errs towards yes, which makes it a cheap first test.
+func (r *rebalancing) due(source, target *cluster.NodeState, mean float64) bool {
+	start, stop := r.gaps(source, mean)
+	gap := r.loads[source.Index] - r.loads[target.Index]
+	return gap >= start-tolerance || gap > stop+tolerance && (r.v.Effort.Sources[source.Name] || r.v.Effort.Targets[target.Name])
+}
+
+func (r *rebalancing) propose(source *cluster.NodeState, behind bool) []Proposal {
+	if len(r.v.Effort.Targets) == 0 && !r.due(source, r.nodes[len(r.nodes)-1], 0) {
+		return nil
+	}
+	var proposals []Proposal
+	for _, pod := range source.Pods {
+		if !pod.Live() || pod.Static || pod.Owner.Kind == cluster.KindDaemonSet {
+			continue
+		}
+		p := r.poolOf(pod.Rules)
+		for _, target := range p.emptiest {
+			if !r.due(source, target, 0) || !r.v.Eligible(pod) || !r.due(source, target, r.meanOf(p, pod.Rules)) {
+				break
+			}
+			// A node near the mean leaves the room to the fuller one that is waiting.
+			if (behind || p.down.count > 0) && halfway(source, pod, -1) < p.mean {
+				break
+			}
+			if relief := relief(pod, source, target); relief > 0 {
+				proposals = append(proposals, r.proposal(pod, p, source, target, relief))
+				break
+			}
+		}
+	}
+	return proposals
+}
+
+func (r *rebalancing) proposal(pod *cluster.Pod, p *pool, source, target *cluster.NodeState, gain float64) Proposal {
+	r.v.Effort.Sources[source.Name], r.v.Effort.Targets[target.Name] = true, true
+	_, stop := r.gaps(source, p.mean)
+	withinShare := func(to *cluster.NodeState) bool { return p.down.count == 0 || halfway(to, pod, 1) <= p.mean }
+	proposal := Proposal{
+		Pod: pod, Rank: move.Load, Severity: gain, Crowds: hasSibling(pod, target),
+		Why: fmt.Sprintf("its node is at %.0f%% and %s at %.0f%%", 100*r.loads[source.Index], target.Name, 100*r.loads[target.Index]),
+		Helps: func(to *cluster.NodeState) bool {
+			return to.Open() && r.weighs(r.v, to) && load(source, pod, 0)-load(to, pod, 0) > stop && relief(pod, source, to) > 0 && withinShare(to)
+		},
+	}
+	if !withinShare(target) {
+		proposal.Wait = p.down.hold()
+	}
+	return proposal
+}
+
+// halfway is a node's load with half the pod added or taken away.
+func halfway(node *cluster.NodeState, pod *cluster.Pod, times int64) float64 {
+	return (load(node, pod, 0) + load(node, pod, times)) / 2
+}
+
+// relief is how far a move lowers the sum of squared loads, weighted by node
+// size. It is zero unless the higher of the two loads falls too: size is taken
+// in the source's scarcer resource, so the sum alone could go round in circles.
+func relief(pod *cluster.Pod, from, to *cluster.NodeState) float64 {
+	fromBefore, fromAfter, toBefore, toAfter := load(from, pod, 0), load(from, pod, -1), load(to, pod, 0), load(to, pod, 1)
+	if max(fromAfter, toAfter) > fromBefore-tolerance {
+		return 0
+	}
+	size := ratio(to.Allocatable.MilliCPU, from.Allocatable.MilliCPU)
+	if used := &from.Staying.NonZero; ratio(used.Memory, from.Allocatable.Memory) > ratio(used.MilliCPU, from.Allocatable.MilliCPU) {
+		size = ratio(to.Allocatable.Memory, from.Allocatable.Memory)
+	}
+	return max(0, fromBefore*fromBefore-fromAfter*fromAfter-size*(toAfter*toAfter-toBefore*toBefore))
 }

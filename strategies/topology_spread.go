@@ -1,8 +1,14 @@
 package strategies
 
 import (
-	corev1 "k8s.io/api/core/v1"
+	"fmt"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/policy"
 )
 
@@ -29,4 +35,223 @@ func (s *TopologySpread) Check(r *policy.Report) {
 		s.TopologyBalanceNodeFit = true
 	}
 	r.Differs("Topology spread counts pods as the scheduler does: protected ones too, and with minDomains.")
+}
+
+// Rank implements Strategy.
+func (s *TopologySpread) Rank() move.Rank {
+	if slices.Contains(s.Constraints, corev1.DoNotSchedule) {
+		return move.HardSpread
+	}
+	return move.SoftSpread
+}
+
+// Concerns implements Strategy.
+func (*TopologySpread) Concerns(v *View, change move.Change) []move.Scope {
+	switch {
+	case change.Is(move.NodeOpened | move.NodeEased | move.NodeRelabelled | move.NodeRemoved):
+		return everything
+	case change.Is(move.PodLayout | move.NodeClosed | move.NodeTainted):
+		return v.neighbours(change, v.spreads)
+	}
+	return nil
+}
+
+func (v *View) spreads(t *cluster.Template) bool {
+	return len(t.Spread) > 0 || len(v.DefaultSpread(t)) > 0
+}
+
+// Propose implements WorkloadStrategy.
+func (s *TopologySpread) Propose(v *View, workload cluster.Key) {
+	v.offerAll(func() []Proposal {
+		var proposals []Proposal
+		var layouts []*layout
+		for template, pods := range v.byTemplate(workload, v.spreads) {
+			for _, l := range s.layoutsOf(v, template, template, &layouts) {
+				proposals = append(proposals, l.excess(v, pods)...)
+			}
+		}
+		return proposals
+	})
+}
+
+// Guard implements Guard, for the pod's own constraints and for those of others
+// that count it.
+func (s *TopologySpread) Guard(v *View, pod *cluster.Pod) Objection {
+	var layouts []*layout
+	s.layoutsOf(v, pod.Template, pod.Template, &layouts)
+	for _, group := range v.Seeking(pod.Template) {
+		if group.Namespace == pod.Namespace {
+			s.layoutsOf(v, group.Template, pod.Template, &layouts)
+		}
+	}
+	if len(layouts) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(layouts, func(a, b *layout) int { return int(a.rank()) - int(b.rank()) })
+	from := v.Node(pod.Node)
+	return func(to *cluster.NodeState) (string, move.Rank) {
+		for _, l := range layouts {
+			if l.worsens(v, from, to) {
+				return fmt.Sprintf("its spread over %s would exceed a skew of %d", l.TopologyKey, l.MaxSkew), l.rank()
+			}
+		}
+		return "", 0
+	}
+}
+
+// layoutsOf returns the layouts of those constraints of holder that the strategy
+// acts on and that count pods like counted. A StatefulSet's pods each have a
+// template of their own, so equal layouts are shared through known.
+func (s *TopologySpread) layoutsOf(v *View, holder, counted *cluster.Template, known *[]*layout) []*layout {
+	constraints := holder.Spread
+	if len(constraints) == 0 {
+		constraints = v.DefaultSpread(holder)
+	}
+	var layouts []*layout
+	for i := range constraints {
+		c, kind := &constraints[i], corev1.ScheduleAnyway
+		if c.Hard {
+			kind = corev1.DoNotSchedule
+		}
+		if !slices.Contains(s.Constraints, kind) || c.Selector.Empty() || !c.Selector.Matches(labels.Set(counted.Labels)) {
+			continue
+		}
+		at := slices.IndexFunc(*known, func(l *layout) bool { return l.rules == holder.Rules && l.Equal(c) })
+		if at < 0 {
+			at, *known = len(*known), append(*known, v.layoutOf(holder, c))
+		}
+		layouts = append(layouts, (*known)[at])
+	}
+	return layouts
+}
+
+// layout is how the pods that one constraint counts lie over its domains.
+type layout struct {
+	*cluster.Spread
+	rules     *cluster.NodeRules
+	admission *cluster.Admission
+	domains   cluster.Domains
+	counts    map[string]int
+}
+
+func (v *View) layoutOf(t *cluster.Template, c *cluster.Spread) *layout {
+	l := &layout{Spread: c, rules: t.Rules, admission: v.Admission(t.Rules), domains: v.Domains(t.Rules, c), counts: map[string]int{}}
+	for group := range v.Select(t.Namespace, c.Selector) {
+		for _, resident := range group.Residents {
+			if domain, ok := l.domainOf(resident.Node); ok && !resident.Pod.Terminating {
+				l.counts[domain]++
+			}
+		}
+	}
+	return l
+}
+
+func (l *layout) rank() move.Rank {
+	if l.Hard {
+		return move.HardSpread
+	}
+	return move.SoftSpread
+}
+
+func (l *layout) domainOf(node *cluster.NodeState) (string, bool) {
+	if node.Node == nil || !l.admission.Counts(l.Spread, node) {
+		return "", false
+	}
+	domain, ok := node.Labels[l.TopologyKey]
+	return domain, ok
+}
+
+func (l *layout) reachable(v *View, domain string) bool {
+	return slices.ContainsFunc(l.domains[domain], func(node *cluster.NodeState) bool { return v.takes(l.admission, node) })
+}
+
+// extremes returns the most pods in any domain, and the fewest in one that could
+// take another. A domain that none can reach is no reason to move.
+func (l *layout) extremes(v *View) (most, fewest int) {
+	for _, count := range l.counts {
+		most = max(most, count)
+	}
+	if most <= l.MaxSkew {
+		return most, 0
+	}
+	fewest = most
+	for domain := range l.domains {
+		if count := l.counts[domain]; count < fewest && l.reachable(v, domain) {
+			if fewest = count; fewest == 0 {
+				break
+			}
+		}
+	}
+	return most, fewest
+}
+
+// skewed reports whether a domain with count pods breaks the constraint.
+func (l *layout) skewed(count, fewest int) bool {
+	if len(l.domains) < l.MinDomains {
+		fewest = 0
+	}
+	return count-fewest > l.MaxSkew
+}
+
+func (l *layout) excess(v *View, pods []*cluster.Pod) []Proposal {
+	most, fewest := l.extremes(v)
+	if !l.skewed(most, fewest) {
+		return nil
+	}
+	share, down := l.share(v)
+	var proposals []Proposal
+	for _, pod := range pods {
+		from, ok := l.domainOf(v.Node(pod.Node))
+		here := l.counts[from]
+		if !ok || !l.skewed(here, fewest) || fewest+1 >= here {
+			continue
+		}
+		proposal := Proposal{
+			Pod: pod, Rank: l.rank(), Severity: float64(here - fewest), Leaves: l.TopologyKey,
+			Why: fmt.Sprintf("%s=%s has %d such pods and another has %d, beyond a skew of %d", l.TopologyKey, from, here, fewest, l.MaxSkew),
+			Helps: func(node *cluster.NodeState) bool {
+				to, ok := l.domainOf(node)
+				return ok && l.counts[to]+1 < here && (down.count == 0 || l.counts[to] < share)
+			},
+		}
+		if down.count > 0 && fewest >= share {
+			proposal.Wait = down.hold()
+		}
+		proposals = append(proposals, proposal)
+	}
+	return proposals
+}
+
+// share returns what each domain should hold, counting the domains that are down
+// but expected back.
+func (l *layout) share(v *View) (int, returning) {
+	var down returning
+	pods, domains := 0, 0
+	for domain, nodes := range l.domains {
+		if l.reachable(v, domain) || slices.ContainsFunc(nodes, func(node *cluster.NodeState) bool { return v.expect(&down, l.rules, node) }) {
+			pods, domains = pods+l.counts[domain], domains+1
+		}
+	}
+	return ceilDiv(pods, max(1, domains)), down
+}
+
+// worsens reports whether a move would leave the constraint broken, and the sum
+// of squares over its domains higher.
+func (l *layout) worsens(v *View, fromNode, toNode *cluster.NodeState) bool {
+	from, leaves := l.domainOf(fromNode)
+	to, arrives := l.domainOf(toNode)
+	if leaves && arrives && (from == to || l.counts[to] < l.counts[from]) {
+		return false
+	}
+	shift := func(by int) {
+		if leaves {
+			l.counts[from] -= by
+		}
+		if arrives {
+			l.counts[to] += by
+		}
+	}
+	shift(1)
+	defer shift(-1)
+	return (leaves || arrives) && l.skewed(l.extremes(v))
 }

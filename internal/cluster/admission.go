@@ -1,6 +1,9 @@
 package cluster
 
 import (
+	"cmp"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -12,7 +15,8 @@ const cacheLimit = 512
 type Admission struct {
 	rules *NodeRules
 	// verdicts is filled as nodes are asked about, since most callers stop early.
-	verdicts []verdict
+	verdicts   []verdict
+	favourites []*NodeState
 }
 
 type verdict uint8
@@ -57,6 +61,22 @@ func (a *Admission) verdict(node *NodeState) verdict {
 		}
 	}
 	return *v
+}
+
+// Favourites returns the admitted nodes that the rules prefer, best first.
+func (a *Admission) Favourites(c *Cluster) []*NodeState {
+	if a.favourites != nil {
+		return a.favourites
+	}
+	a.favourites = []*NodeState{}
+	weights := make([]int64, len(c.sorted))
+	for i, node := range c.sorted {
+		if weights[i] = a.rules.Preference(node.Node); weights[i] > 0 && a.Admits(node) {
+			a.favourites = append(a.favourites, node)
+		}
+	}
+	slices.SortStableFunc(a.favourites, func(x, y *NodeState) int { return cmp.Compare(weights[y.Index], weights[x.Index]) })
+	return a.favourites
 }
 
 // Counts reports whether a spread constraint's node policies include the node.

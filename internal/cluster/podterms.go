@@ -40,6 +40,13 @@ type Spread struct {
 	HonorTaints   bool
 }
 
+// Equal reports whether two constraints say the same.
+func (s *Spread) Equal(other *Spread) bool {
+	a, b := *s, *other
+	a.Selector, b.Selector = nil, nil
+	return a == b && (s == other || s.Selector.String() == other.Selector.String())
+}
+
 // Matches reports whether the term selects pods with this template.
 func (c *Cluster) Matches(term *Term, t *Template) bool {
 	return c.covers(term, t.Namespace) && term.Selector.Matches(labels.Set(t.Labels))

@@ -1,0 +1,61 @@
+package strategies
+
+import (
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+)
+
+var everything = []move.Scope{move.Everything}
+
+// ownWorkload is the scope of a change to a pod that is staying.
+func ownWorkload(change move.Change) []move.Scope {
+	if pod, ok := change.New.(*cluster.Pod); ok && !pod.Terminating {
+		return []move.Scope{{Workload: pod.Workload()}}
+	}
+	return nil
+}
+
+func ownNode(change move.Change) []move.Scope { return []move.Scope{{Node: change.Node()}} }
+
+// neighbours returns the workloads that have a rule about other pods, as told
+// by has, and whose rule the change to a pod or a node may have upset.
+func (v *View) neighbours(change move.Change, has func(*cluster.Template) bool) []move.Scope {
+	var touched []*cluster.Pod
+	for _, object := range []cluster.Object{change.Old, change.New} {
+		if pod, ok := object.(*cluster.Pod); ok && pod.Node != "" {
+			touched = append(touched, pod)
+		}
+	}
+	if node := v.Node(change.Node()); node != nil && change.Pod() == nil {
+		touched = node.Pods
+	}
+
+	var scopes []move.Scope
+	seen := map[cluster.Key]bool{}
+	add := func(pod *cluster.Pod) {
+		if workload := pod.Workload(); !seen[workload] {
+			seen[workload] = true
+			scopes = append(scopes, move.Scope{Workload: workload})
+		}
+	}
+	for i, pod := range touched {
+		if i > 0 && touched[i-1].Template == pod.Template {
+			continue
+		}
+		if has(pod.Template) {
+			add(pod)
+		}
+		for _, group := range v.Seeking(pod.Template) {
+			if !has(group.Template) {
+				continue
+			}
+			for _, resident := range group.Residents {
+				// Only bare pods share a template and not a workload.
+				if add(resident.Pod); !group.Bare() {
+					break
+				}
+			}
+		}
+	}
+	return scopes
+}

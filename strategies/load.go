@@ -1,0 +1,124 @@
+package strategies
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy"
+)
+
+// tolerance keeps rounding from deciding between equal loads.
+const tolerance = 1e-9
+
+func loadConcerns(change move.Change) []move.Scope {
+	if change.Is(move.NodeLayout | move.NodeMarked | move.PodLayout) {
+		return everything
+	}
+	return nil
+}
+
+func ratio(part, whole int64) float64 { return float64(part) / float64(max(1, whole)) }
+
+// load is the larger of a node's CPU and memory shares, with times × pod added.
+func load(node *cluster.NodeState, pod *cluster.Pod, times int64) float64 {
+	cpu, memory := node.Staying.NonZero.MilliCPU, node.Staying.NonZero.Memory
+	if times != 0 {
+		cpu, memory = cpu+times*pod.NonZero.MilliCPU, memory+times*pod.NonZero.Memory
+	}
+	return max(ratio(cpu, node.Allocatable.MilliCPU), ratio(memory, node.Allocatable.Memory))
+}
+
+// Load is a node's load as Rebalance sees it, from 0 to 1.
+func Load(node *cluster.NodeState) float64 { return load(node, nil, 0) }
+
+func hasSibling(pod *cluster.Pod, node *cluster.NodeState) bool {
+	return !pod.Bare() && slices.ContainsFunc(node.Pods, func(other *cluster.Pod) bool { return other.Owner.UID == pod.Owner.UID && other.Live() })
+}
+
+// bound is a threshold on one resource, as a share from 0 to 1.
+type bound struct {
+	resource corev1.ResourceName
+	limit    float64
+}
+
+// share is what the node's pods request of the resource, with times × pod added.
+func (b bound) share(node *cluster.NodeState, pod *cluster.Pod, times int64) float64 {
+	used := node.Staying.Requests.Get(b.resource)
+	if times != 0 {
+		used += times * pod.Requests.Get(b.resource)
+	}
+	return ratio(used, node.Allocatable.Get(b.resource))
+}
+
+type bounds []bound
+
+func boundsOf(thresholds policy.Thresholds) bounds {
+	var all bounds
+	for _, resource := range thresholds.Resources() {
+		all = append(all, bound{resource, thresholds[resource] / 100})
+	}
+	return all
+}
+
+// aroundMean reads each limit as a distance below or above the nodes' mean.
+func (bs bounds) aroundMean(nodes []*cluster.NodeState, direction float64) bounds {
+	around := slices.Clone(bs)
+	for i, b := range bs {
+		var sum float64
+		for _, node := range nodes {
+			sum += b.share(node, nil, 0)
+		}
+		around[i].limit = min(1, max(0, sum/float64(max(1, len(nodes)))+direction*b.limit))
+	}
+	return around
+}
+
+// measures reports whether the node has every resource. One that lacks a GPU
+// is not at 0% of it.
+func (bs bounds) measures(node *cluster.NodeState) bool {
+	return !slices.ContainsFunc(bs, func(b bound) bool { return node.Allocatable.Get(b.resource) == 0 })
+}
+
+// measurable returns the live nodes that the strategy sees and the bounds can measure.
+func (v *View) measurable(bs bounds) []*cluster.NodeState {
+	var nodes []*cluster.NodeState
+	for _, node := range v.Nodes() {
+		if node.Up() && v.Sees(node) && bs.measures(node) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+// excess sums how far the node is above each limit, with times × pod added.
+func (bs bounds) excess(node *cluster.NodeState, pod *cluster.Pod, times int64) float64 {
+	var sum float64
+	for _, b := range bs {
+		if over := b.share(node, pod, times) - b.limit; over > tolerance {
+			sum += over
+		}
+	}
+	return sum
+}
+
+// peak is the node's highest share.
+func (bs bounds) peak(node *cluster.NodeState) float64 {
+	var peak float64
+	for _, b := range bs {
+		peak = max(peak, b.share(node, nil, 0))
+	}
+	return peak
+}
+
+func (bs bounds) describe(node *cluster.NodeState) string {
+	parts := make([]string, len(bs))
+	for i, b := range bs {
+		parts[i] = fmt.Sprintf("%s at %.0f%%", b.resource, 100*b.share(node, nil, 0))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,180 @@
+package strategies
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"reseat.dev/reseat/internal/cluster"
+)
+
+// podsOf returns a workload's pods that are not leaving already.
+func (v *View) podsOf(workload cluster.Key) []*cluster.Pod {
+	w := v.Workload(workload)
+	if w == nil {
+		return nil
+	}
+	leaving := func(pod *cluster.Pod) bool { return pod.Terminating }
+	if !slices.ContainsFunc(w.Pods, leaving) {
+		return w.Pods
+	}
+	return slices.DeleteFunc(slices.Clone(w.Pods), leaving)
+}
+
+// host returns the node that a pod is running or starting on, or nil.
+func (v *View) host(pod *cluster.Pod) *cluster.NodeState {
+	if !pod.Live() {
+		return nil
+	}
+	return v.Node(pod.Node)
+}
+
+// offerEach offers the pods of a workload that judge finds fault with.
+func (v *View) offerEach(workload cluster.Key, judge func(*cluster.Pod) (Proposal, bool)) {
+	v.offerAll(func() []Proposal {
+		var proposals []Proposal
+		for _, pod := range v.podsOf(workload) {
+			if proposal, ok := judge(pod); ok {
+				proposal.Pod = pod
+				proposals = append(proposals, proposal)
+			}
+		}
+		return proposals
+	})
+}
+
+// offerAll offers what find returns, worst first. It asks again after each
+// move, because one move may mend several faults.
+func (v *View) offerAll(find func() []Proposal) {
+	type offer struct {
+		pod    types.UID
+		leaves string
+	}
+	var offered map[offer]bool
+	for moved := true; moved; {
+		moved = false
+		for _, proposal := range v.ordered(find()) {
+			key := offer{proposal.Pod.UID, proposal.Leaves}
+			if offered[key] {
+				continue
+			}
+			answer := v.Offer(proposal)
+			if answer == Stop {
+				return
+			}
+			if offered == nil {
+				offered = map[offer]bool{}
+			}
+			offered[key] = true
+			if moved = answer == Accepted; moved {
+				break
+			}
+		}
+	}
+}
+
+// relieve moves pods off one source after another. After each move it starts
+// again from the worst, so that sources come down together. Behind says that a
+// worse source is waiting its turn, and will want the room.
+func (v *View) relieve(sources func() []*cluster.NodeState, propose func(source *cluster.NodeState, behind bool) []Proposal) {
+	done := map[*cluster.NodeState]bool{}
+	behind := false
+	for moved := true; moved; {
+		moved = false
+		for _, source := range sources() {
+			if done[source] {
+				continue
+			}
+			answer := v.offerFirst(propose(source, behind))
+			if answer == Stop {
+				return
+			}
+			if moved = answer == Accepted; moved {
+				break
+			}
+			done[source], behind = true, behind || answer == Later
+		}
+	}
+}
+
+// offerFirst offers alternatives until one is accepted.
+func (v *View) offerFirst(proposals []Proposal) Answer {
+	result := Refused
+	for _, proposal := range v.ordered(proposals) {
+		switch answer := v.Offer(proposal); answer {
+		case Accepted, Stop:
+			return answer
+		case Later:
+			result = Later
+		case Refused:
+		}
+	}
+	return result
+}
+
+func (v *View) ordered(proposals []Proposal) []Proposal {
+	slices.SortFunc(proposals, func(a, b Proposal) int { return v.Compare(&a, &b) })
+	return proposals
+}
+
+// Compare orders proposals: the worst violation first, then the pod that lands
+// beside no sibling, then the one whose loss costs least.
+func (v *View) Compare(a, b *Proposal) int {
+	if order := cmp.Or(
+		cmp.Compare(a.Rank, b.Rank),
+		falseFirst(a.Rank.Optional() && v.Moved(a.Pod), b.Rank.Optional() && v.Moved(b.Pod)),
+		cmp.Compare(b.Severity, a.Severity),
+		falseFirst(a.Crowds, b.Crowds),
+	); order != 0 {
+		return order
+	}
+	return v.compareCost(a.Pod, b.Pod)
+}
+
+func (v *View) compareCost(a, b *cluster.Pod) int {
+	if a.Template != b.Template {
+		if order := cmp.Or(
+			cmp.Compare(a.Priority, b.Priority),
+			falseFirst(a.Marks.Has(cluster.MarkPreferNoEviction), b.Marks.Has(cluster.MarkPreferNoEviction)),
+			falseFirst(v.alone(a), v.alone(b)),
+			falseFirst(len(a.Volumes.Claims) > 0, len(b.Volumes.Claims) > 0),
+			cmp.Compare(qosOrder(a.QOS), qosOrder(b.QOS)),
+			cmp.Compare(markedCost(a, cluster.MarkDeletionCost), markedCost(b, cluster.MarkDeletionCost)),
+			cmp.Compare(markedCost(a, cluster.MarkEvictionCost), markedCost(b, cluster.MarkEvictionCost)),
+		); order != 0 {
+			return order
+		}
+	}
+	return cmp.Or(falseFirst(a.Ready, b.Ready), a.Created.Compare(b.Created), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// alone reports whether the pod has no replica to cover for it.
+func (v *View) alone(pod *cluster.Pod) bool {
+	w := v.Workload(pod.Workload())
+	return w == nil || len(w.Pods) < 2
+}
+
+func qosOrder(class corev1.PodQOSClass) int {
+	return slices.Index([]corev1.PodQOSClass{corev1.PodQOSBestEffort, corev1.PodQOSBurstable, corev1.PodQOSGuaranteed}, class)
+}
+
+func markedCost(pod *cluster.Pod, mark string) int64 {
+	if !pod.Marks.Has(mark) {
+		return 0
+	}
+	cost, _ := strconv.ParseInt(pod.Marks[mark], 10, 32) // a malformed cost is none
+	return cost
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}

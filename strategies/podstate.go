@@ -1,0 +1,42 @@
+package strategies
+
+import (
+	"slices"
+	"time"
+
+	"reseat.dev/reseat/internal/cluster"
+)
+
+// containers says which containers count besides the regular ones.
+type containers struct{ init, ephemeral bool }
+
+func (c containers) count(container cluster.StoppedContainer) bool {
+	return container.Kind == cluster.RegularContainer ||
+		container.Kind == cluster.InitContainer && c.init || container.Kind == cluster.EphemeralContainer && c.ephemeral
+}
+
+// stoppedFor reports whether a container is waiting or terminated for one of the reasons.
+func (c containers) stoppedFor(pod *cluster.Pod, reasons []string) bool {
+	return slices.ContainsFunc(pod.Stopped(), func(container cluster.StoppedContainer) bool {
+		return c.count(container) && slices.Contains(reasons, container.Reason)
+	})
+}
+
+// exitedWith reports whether a container is terminated with one of the codes.
+func (c containers) exitedWith(pod *cluster.Pod, codes []int32) bool {
+	return slices.ContainsFunc(pod.Stopped(), func(container cluster.StoppedContainer) bool {
+		return c.count(container) && container.Terminated && slices.Contains(codes, container.ExitCode)
+	})
+}
+
+// reached reports whether a moment has come. If not, it asks for a run then.
+func (v *View) reached(moment time.Time) bool {
+	if v.Now.Before(moment) {
+		v.LookAgainAt(moment)
+		return false
+	}
+	return true
+}
+
+// seconds stops at a century, since more would overflow into the past.
+func seconds(n int64) time.Duration { return time.Duration(min(n, 100*365*24*3600)) * time.Second }

@@ -1,0 +1,124 @@
+package strategies
+
+import (
+	"time"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy"
+)
+
+// Strategy names pods that should leave. It has no client, clock or logger, and
+// whether a pod may in fact move is not its business.
+//
+// Each is also either a WorkloadStrategy or a ClusterStrategy.
+type Strategy interface {
+	policy.Args
+	// Rank is the best rank among its proposals.
+	Rank() move.Rank
+	// Covers reports whether its arguments let it move such a pod.
+	Covers(namespace string, labels map[string]string) bool
+	// Concerns returns the scopes where a change may have given it work.
+	Concerns(v *View, change move.Change) []move.Scope
+}
+
+// WorkloadStrategy judges one workload at a time.
+type WorkloadStrategy interface {
+	Strategy
+	Propose(v *View, workload cluster.Key)
+}
+
+// ClusterStrategy weighs all nodes against one another.
+type ClusterStrategy interface {
+	Strategy
+	Balance(v *View)
+}
+
+// Guard is a strategy with a measure that other moves could raise.
+type Guard interface {
+	// Guard returns its test of the pod's landings, or nil if none could harm it.
+	Guard(v *View, pod *cluster.Pod) Objection
+}
+
+// Objection says what a landing would worsen and how that ranks, or "".
+type Objection func(to *cluster.NodeState) (harm string, rank move.Rank)
+
+// Proposal is a pod that should leave its node.
+type Proposal struct {
+	Pod  *cluster.Pod
+	Rank move.Rank
+	Why  string
+	// Severity orders one strategy's proposals, highest first.
+	Severity float64
+	// Crowds says that the pod would land beside a replica of its own.
+	Crowds bool
+
+	// Helps reports whether landing there lowers the strategy's measure. If it
+	// is nil any other node does, and for a clean-up the pod's own too.
+	Helps func(to *cluster.NodeState) bool
+	// Leaves is the topology key of the domain that the pod should leave, if that
+	// is more than its node.
+	Leaves string
+	// Relapse says that if this pod came from such a move, that move failed.
+	Relapse bool
+	// Wait, if set, is the strategy's own reason to hold the pod for now.
+	Wait *move.Hold
+}
+
+// Answer is the planner's reply to a Proposal.
+type Answer uint8
+
+// The answers.
+const (
+	// Accepted: the move is made, and the model already shows it.
+	Accepted Answer = iota
+	// Later: the pod is waiting its turn.
+	Later
+	// Refused: the pod is held until something changes.
+	Refused
+	// Stop: no other pod would fare better now.
+	Stop
+)
+
+// Planner is what a strategy may ask of the one that runs it.
+type Planner interface {
+	// Offer decides a proposal.
+	Offer(Proposal) Answer
+	// AllCould reports whether every pod could move, one after the other. It makes
+	// no move. If one could not, its hold is reported.
+	AllCould(pods []*cluster.Pod, propose func(*cluster.Pod) Proposal) Answer
+	// Eligible reports whether a pod is opted in and within every scope. It
+	// saves weighing a pod that Offer would pass over.
+	Eligible(*cluster.Pod) bool
+	// Sees reports whether the policy's node selectors take the node.
+	Sees(*cluster.NodeState) bool
+	// Moved reports whether the pod is the replacement from a recent move.
+	Moved(*cluster.Pod) bool
+	// DefaultSpread returns the constraints that the scheduler's configuration
+	// gives a pod with none of its own.
+	DefaultSpread(*cluster.Template) []cluster.Spread
+	// LookAgainAt asks for another run at that time.
+	LookAgainAt(time.Time)
+	// Note tells the operator something, once.
+	Note(text string)
+}
+
+// View is all that a strategy sees.
+type View struct {
+	*cluster.Cluster
+	Planner
+	Now time.Time
+	// DownGrace is how long a node that went down keeps its share of the pods.
+	DownGrace time.Duration
+	// Effort is the strategy's rebalance under way. The planner ends it after a
+	// run in which no pod moved or waited its turn.
+	Effort *Effort
+}
+
+// Effort is a rebalance that the throttle has cut into many runs.
+type Effort struct {
+	Sources, Targets map[string]bool
+}
+
+// NewEffort returns an effort that has not begun.
+func NewEffort() *Effort { return &Effort{Sources: map[string]bool{}, Targets: map[string]bool{}} }
