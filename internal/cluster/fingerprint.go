@@ -3,10 +3,12 @@ package cluster
 import (
 	"encoding/binary"
 	"hash/maphash"
+	"maps"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
@@ -55,7 +57,7 @@ func (f *fingerprint) template(pod *corev1.Pod) {
 	f.pairs(pod.Annotations, isMark)
 	repeated(f, pod.OwnerReferences)
 	f.flags(isStatic(pod), len(spec.SchedulingGates) > 0, len(spec.ResourceClaims) > 0,
-		resourcehelper.IsPodResizeInfeasible(pod), spec.Priority != nil, spec.Affinity != nil, spec.Resources != nil)
+		spec.Priority != nil, spec.Affinity != nil, spec.Resources != nil)
 	if spec.Priority != nil {
 		f.number(int64(*spec.Priority))
 	}
@@ -69,8 +71,9 @@ func (f *fingerprint) template(pod *corev1.Pod) {
 	if spec.Resources != nil {
 		f.resources(spec.Resources.Requests)
 	}
-	f.containers(spec.InitContainers, pod.Status.InitContainerStatuses)
-	f.containers(spec.Containers, pod.Status.ContainerStatuses)
+	f.containers(spec.InitContainers)
+	f.containers(spec.Containers)
+	f.resize(pod)
 	for i := range spec.Volumes {
 		// The token volume has another name in every pod, and none of these matter.
 		if v := &spec.Volumes[i]; v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil {
@@ -79,39 +82,47 @@ func (f *fingerprint) template(pod *corev1.Pod) {
 	}
 }
 
-func (f *fingerprint) containers(containers []corev1.Container, statuses []corev1.ContainerStatus) {
+func (f *fingerprint) containers(containers []corev1.Container) {
 	f.number(int64(len(containers)))
 	for i := range containers {
 		container := &containers[i]
 		f.text(container.Image)
 		f.resources(container.Resources.Requests)
 		repeated(f, container.Ports)
-		// A status that only repeats the spec must not set a running pod apart.
-		status := resizedStatus(container, statuses)
-		f.flags(isSidecar(container), status != nil)
-		if status != nil {
-			f.resources(status.Resources.Requests)
-			f.resources(status.AllocatedResources)
-		}
+		f.flags(isSidecar(container))
 	}
 }
 
-func resizedStatus(container *corev1.Container, statuses []corev1.ContainerStatus) *corev1.ContainerStatus {
-	differs := func(list corev1.ResourceList) bool {
-		for name, amount := range list {
-			if amount.Cmp(container.Resources.Requests[name]) != 0 {
+// resize writes what a pod that is being resized holds now. That is rare, so it
+// is worked out in full.
+func (f *fingerprint) resize(pod *corev1.Pod) {
+	resizing := isResizing(pod)
+	if f.flags(resizing); resizing {
+		f.resources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+		f.resources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true, NonMissingContainerRequests: missingRequests}))
+	}
+}
+
+// isResizing reports whether the pod's status may say something about its
+// requests that its spec doesn't.
+func isResizing(pod *corev1.Pod) bool {
+	return resourcehelper.IsPodResizeInfeasible(pod) || statusDiffers(pod.Spec.Containers, pod.Status.ContainerStatuses) ||
+		statusDiffers(pod.Spec.InitContainers, pod.Status.InitContainerStatuses)
+}
+
+func statusDiffers(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {
+	for i := range containers {
+		differs := func(list corev1.ResourceList) bool {
+			return list != nil && !maps.EqualFunc(list, containers[i].Resources.Requests, resource.Quantity.Equal)
+		}
+		for j := range statuses {
+			s := &statuses[j]
+			if s.Name == containers[i].Name && (differs(s.AllocatedResources) || s.Resources != nil && differs(s.Resources.Requests)) {
 				return true
 			}
 		}
-		return false
 	}
-	for i := range statuses {
-		s := &statuses[i]
-		if s.Name == container.Name && s.Resources != nil && (differs(s.Resources.Requests) || differs(s.AllocatedResources)) {
-			return s
-		}
-	}
-	return nil
+	return false
 }
 
 func (f *fingerprint) number(n int64) { f.bytes = binary.AppendVarint(f.bytes, n) }

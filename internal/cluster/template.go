@@ -108,9 +108,12 @@ func newTemplate(pod *corev1.Pod) *Template {
 		Namespace: intern(pod.Namespace), Labels: internMap(pod.Labels), Marks: marksOf(pod.Annotations),
 		Revision:  cmp.Or(pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], pod.Labels[rolloutHashLabel], pod.Labels[appsv1.ControllerRevisionHashLabelKey]),
 		Scheduler: intern(cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)), QOS: pod.Status.QOSClass,
-		Demand: demandOf(pod, true), Fresh: demandOf(pod, false),
+		Fresh: demandOf(pod, false),
 		Rules: rulesOf(pod), PodTerms: termsOf(pod), Containers: len(pod.Spec.Containers), Volumes: volumesOf(pod.Spec.Volumes),
 		Static: isStatic(pod), Gated: len(pod.Spec.SchedulingGates) > 0, ResourceClaims: len(pod.Spec.ResourceClaims) > 0,
+	}
+	if t.Demand = t.Fresh; isResizing(pod) {
+		t.Demand = demandOf(pod, true)
 	}
 	if pod.Spec.Priority != nil {
 		t.Priority = *pod.Spec.Priority
