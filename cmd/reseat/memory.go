@@ -1,0 +1,21 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"k8s.io/klog/v2"
+)
+
+// limitShare leaves a fifth of the container's limit for what Go doesn't count,
+// which is mostly the program's own code.
+const limitShare = 0.8
+
+// respectMemoryLimit makes the garbage collector work harder near the
+// container's memory limit, and follows a resize. GOMEMLIMIT overrides it.
+func respectMemoryLimit(ctx context.Context) {
+	limit, err := memlimit.Set(memlimit.WithRatio(limitShare), memlimit.WithRefreshInterval(ctx, time.Minute))
+	// Outside a container there is no cgroup to read, and that is no fault.
+	klog.FromContext(ctx).V(2).Info("Looked for a memory limit", "bytes", limit, "err", err)
+}
