@@ -63,6 +63,7 @@ type shelf struct {
 type Cluster struct {
 	objects    map[shelf]map[string]Object
 	unreadable map[Kind]bool
+	versions   map[Kind]uint64
 
 	nodeIndex
 	groupIndex
@@ -78,6 +79,7 @@ func New() *Cluster {
 	return &Cluster{
 		objects:     map[shelf]map[string]Object{},
 		unreadable:  map[Kind]bool{},
+		versions:    map[Kind]uint64{},
 		nodeIndex:   newNodeIndex(),
 		groupIndex:  newGroupIndex(),
 		workloads:   map[string]map[Key]*Workload{},
@@ -110,6 +112,7 @@ func (c *Cluster) set(key Key, object Object) Object {
 	if c.trials > 0 {
 		c.journal = append(c.journal, undoStep{key, old})
 	}
+	c.versions[key.Kind]++
 	c.index(key, old, object)
 	return old
 }
@@ -194,6 +197,9 @@ func (c *Cluster) Count(kind Kind) int {
 	}
 	return count
 }
+
+// Version grows with every change to an object of the kind, what-ifs included.
+func (c *Cluster) Version(kind Kind) uint64 { return c.versions[kind] }
 
 // Pod returns the named pod, or nil.
 func (c *Cluster) Pod(namespace, name string) *Pod {

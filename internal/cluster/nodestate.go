@@ -17,6 +17,8 @@ type NodeState struct {
 	Staying Demand
 	// PortUsers are the unfinished pods that take a host port.
 	PortUsers []*Pod
+	// Mounts counts the claims and disks of the unfinished pods, shared ones repeatedly.
+	Mounts int
 	// Silent says that the node's Lease has expired, although it may read Ready.
 	Silent bool
 	// Index is the node's position in Cluster.Nodes.
@@ -150,6 +152,7 @@ func (n *NodeState) count(pod *Pod, times int64) {
 		return
 	}
 	n.Used.add(&pod.Demand, times)
+	n.Mounts += int(times) * (len(pod.Volumes.Claims) + len(pod.Volumes.Ephemeral) + len(pod.Volumes.Disks))
 	if !pod.Terminating {
 		n.Staying.add(&pod.Demand, times)
 	}

@@ -1,0 +1,106 @@
+package placement
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+)
+
+// Pinned returns what the scheduler would get wrong about the pod on any other
+// node: it would place the pod, but the pod's data would not follow.
+func (p *Predictor) Pinned(pod *cluster.Pod) *move.Hold {
+	const fix = "give the pod a node selector or affinity for the nodes that have the directory"
+	c := p.cycle.cluster
+	if path := pod.Volumes.HostPath; path != "" && !pod.Rules.Requires() {
+		return move.Holdf(move.VolumeBound, 0, "hostPath volume %s would stay behind on %s", path, pod.Node).Fixf(fix)
+	}
+	for _, name := range pod.Volumes.Claims {
+		claim := c.Claim(pod.Namespace, name)
+		if claim == nil {
+			continue
+		}
+		m := mountOf(c, claim)
+		if m.volume != nil && m.volume.HostPath != "" && !m.volume.Confined() && !pod.Rules.Requires() {
+			return move.Holdf(move.VolumeBound, move.OnScheduling, "%s is the hostPath %s, which would stay behind on %s",
+				&m, m.volume.HostPath, pod.Node).Fixf(fix)
+		}
+		if other := otherUser(c, pod, name); other != nil && claim.SingleNode() {
+			return move.Holdf(move.VolumeBound, move.OnPods|move.OnScheduling, "claim %s is ReadWriteOnce, and pod %s keeps it on %s",
+				name, other.Name, other.Node)
+		}
+	}
+	return nil
+}
+
+// otherUser returns the first by name of the other live pods that mount a claim, or nil.
+func otherUser(c *cluster.Cluster, pod *cluster.Pod, claim string) (first *cluster.Pod) {
+	for _, group := range c.UsingClaim(pod.Namespace, claim) {
+		for _, resident := range group.Residents {
+			if other := resident.Pod; other.Name != pod.Name && other.Live() && (first == nil || other.Name < first.Name) {
+				first = other
+			}
+		}
+	}
+	return first
+}
+
+// Unsafe returns what the scheduler would get wrong about this node: it would
+// place such a pod there, but the pod would not run as it does now.
+func (p *Predictor) Unsafe(t *cluster.Template, node *cluster.NodeState) *move.Hold {
+	switch {
+	case !node.Ready:
+		return move.Holdf(move.UnsafeNode, move.OnRoom, "it could land on %s, which is not Ready", node.Name)
+	case node.Silent:
+		return move.Holdf(move.UnsafeNode, move.OnRoom, "it could land on %s, whose Lease has expired", node.Name)
+	case isVirtual(node):
+		return move.Holdf(move.UnsafeNode, move.OnRoom, "it could land on %s, which is a virtual node", node.Name)
+	}
+	c := p.cycle.cluster
+	for _, driver := range driversOf(c, t) {
+		if !c.Readable(cluster.KindCSINode) {
+			return unreadable(cluster.KindCSINode, "a volume of driver "+driver)
+		}
+		if !runsDriver(c, node, driver) {
+			return move.Holdf(move.UnsafeNode, move.OnRoom, "it could land on %s, which lacks the CSI driver %s", node.Name, driver)
+		}
+	}
+	return nil
+}
+
+func isVirtual(node *cluster.NodeState) bool {
+	return node.Labels["type"] == "virtual-kubelet" || node.Labels["eks.amazonaws.com/compute-type"] == "fargate" ||
+		node.Labels["liqo.io/type"] == "virtual-node" ||
+		slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool { return taint.Key == "virtual-kubelet.io/provider" })
+}
+
+func runsDriver(c *cluster.Cluster, node *cluster.NodeState, driver string) bool {
+	drivers := csiNode(c, node.Name)
+	if drivers == nil {
+		return false
+	}
+	_, runs := drivers.Limits[driver]
+	return runs
+}
+
+// driversOf returns the CSI drivers that a node needs for the pod's volumes.
+func driversOf(c *cluster.Cluster, t *cluster.Template) []string {
+	drivers := slices.Clip(t.Volumes.Drivers)
+	add := func(claim *cluster.Claim) {
+		// A class's provisioner need not be a CSI driver at all.
+		if m := mountOf(c, claim); m.driver() != "" && (m.volume != nil || csiDriver(c, m.driver()) != nil) {
+			drivers = append(drivers, m.driver())
+		}
+	}
+	for _, name := range t.Volumes.Claims {
+		if claim := c.Claim(t.Namespace, name); claim != nil {
+			add(claim)
+		}
+	}
+	for i := range t.Volumes.Ephemeral {
+		add(futureClaim(c, t.Namespace, &t.Volumes.Ephemeral[i]))
+	}
+	return drivers
+}

@@ -1,0 +1,58 @@
+package placement
+
+import (
+	"reseat.dev/reseat/internal/cluster"
+)
+
+// nodeAffinityFilter applies the node selector, the required node affinity and
+// any that the profile adds to all its pods.
+type nodeAffinityFilter struct {
+	own, added *cluster.Admission
+}
+
+func (*nodeAffinityFilter) plugin() plugin { return nodeAffinity }
+
+func (f *nodeAffinityFilter) prepare(c *cycle) bool {
+	f.own, f.added = c.admission, nil
+	if added := c.profile.addedAffinity; added != nil && added.Requires() && c.pod.PinnedTo == "" {
+		f.added = c.cluster.Admission(added)
+	}
+	return f.added != nil || c.pod.Rules.Requires()
+}
+
+func (f *nodeAffinityFilter) admits(node *cluster.NodeState) bool {
+	return f.own.Selects(node) && (f.added == nil || f.added.Selects(node))
+}
+
+func (f *nodeAffinityFilter) complain(reasons []string, node *cluster.NodeState) []string {
+	if f.added != nil && !f.added.Selects(node) {
+		return append(reasons, "node(s) didn't match scheduler-enforced node affinity")
+	}
+	return append(reasons, "node(s) didn't match Pod's node affinity/selector")
+}
+
+// nodeAffinityScorer favours the nodes that match the weightiest preferred terms.
+type nodeAffinityScorer struct {
+	known   perNode[[2]*cluster.NodeRules, int64]
+	weights []int64
+}
+
+func (*nodeAffinityScorer) plugin() plugin { return nodeAffinity }
+
+func (s *nodeAffinityScorer) prepare(c *cycle) bool {
+	own, added := c.pod.Rules, c.profile.addedAffinity
+	if !own.Prefers() && (added == nil || !added.Prefers()) {
+		return false
+	}
+	s.weights = s.known.get(c.index.epoch, [2]*cluster.NodeRules{own, added}, c.nodes, func(node *cluster.NodeState) int64 {
+		if added == nil {
+			return own.Preference(node.Node)
+		}
+		return own.Preference(node.Node) + added.Preference(node.Node)
+	})
+	return true
+}
+
+func (s *nodeAffinityScorer) score(nodes []nodeID, scores []int64) {
+	scaleToBest(s.weights, nodes, scores)
+}

@@ -1,0 +1,128 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"reseat.dev/reseat/internal/cluster"
+)
+
+// nodeID is a node's cluster.NodeState.Index.
+type nodeID = int
+
+// cacheLimit bounds each cache that has an entry for every node.
+const cacheLimit = 128
+
+// nodeIndex is what follows from the nodes' labels and taints alone, laid out so
+// that a pass over all nodes looks nothing up in a map.
+type nodeIndex struct {
+	epoch uint64
+	nodes []*cluster.NodeState
+	// order is the order in which the scheduler tries nodes.
+	order []nodeID
+	// discouraging are the nodes with a PreferNoSchedule taint.
+	discouraging []*cluster.NodeState
+	anyCordoned  bool
+	anyTainted   bool
+	topologies   map[string]*topology
+}
+
+func (x *nodeIndex) refresh(c *cluster.Cluster) {
+	if x.topologies != nil && x.epoch == c.NodeEpoch() {
+		return
+	}
+	*x = nodeIndex{epoch: c.NodeEpoch(), nodes: c.Nodes(), order: zonesInTurn(c.Nodes()), topologies: map[string]*topology{}}
+	for _, node := range x.nodes {
+		x.anyCordoned = x.anyCordoned || node.Cordoned
+		x.anyTainted = x.anyTainted || len(node.Taints) > 0
+		if slices.ContainsFunc(node.Taints, discourages) {
+			x.discouraging = append(x.discouraging, node)
+		}
+	}
+}
+
+// zonesInTurn takes one node from each zone in turn. Within a zone the scheduler
+// keeps nodes as it learnt of them, which is by name for those older than itself.
+func zonesInTurn(nodes []*cluster.NodeState) []nodeID {
+	type place struct{ region, zone string }
+	var zones [][]nodeID
+	numbers := map[place]int{}
+	for id, node := range nodes {
+		at := place{
+			cmp.Or(node.Labels[corev1.LabelFailureDomainBetaRegion], node.Labels[corev1.LabelTopologyRegion]),
+			cmp.Or(node.Labels[corev1.LabelFailureDomainBetaZone], node.Zone()),
+		}
+		number, known := numbers[at]
+		if !known {
+			number, numbers[at] = len(zones), len(zones)
+			zones = append(zones, nil)
+		}
+		zones[number] = append(zones[number], id)
+	}
+	order := make([]nodeID, 0, len(nodes))
+	for len(zones) > 0 {
+		for i, zone := range zones {
+			order, zones[i] = append(order, zone[0]), zone[1:]
+		}
+		zones = slices.DeleteFunc(zones, func(zone []nodeID) bool { return len(zone) == 0 })
+	}
+	return order
+}
+
+// topology numbers the values of one node label from 1. Nodes without it are in 0.
+type topology struct {
+	key      string
+	domainOf []int32
+	// size is one more than the highest number.
+	size int
+}
+
+func (t *topology) covers(node nodeID) bool { return t.domainOf[node] != 0 }
+
+func (x *nodeIndex) topology(key string) *topology {
+	if t := x.topologies[key]; t != nil {
+		return t
+	}
+	t := &topology{key: key, domainOf: make([]int32, len(x.nodes))}
+	numbers := map[string]int32{}
+	var last int32
+	for id, node := range x.nodes {
+		if value, ok := node.Labels[key]; ok {
+			if numbers[value] == 0 {
+				last++
+				numbers[value] = last
+			}
+			t.domainOf[id] = numbers[value]
+		}
+	}
+	t.size = int(last) + 1
+	if len(x.topologies) >= cacheLimit {
+		clear(x.topologies)
+	}
+	x.topologies[key] = t
+	return t
+}
+
+// perNode remembers a value for every node under each of a few keys.
+type perNode[K comparable, V any] struct {
+	version uint64
+	values  map[K][]V
+}
+
+// get computes the values anew if version is not the one they were made at.
+func (p *perNode[K, V]) get(version uint64, key K, nodes []*cluster.NodeState, compute func(*cluster.NodeState) V) []V {
+	if values, ok := p.values[key]; ok && p.version == version {
+		return values
+	}
+	if p.values == nil || p.version != version || len(p.values) >= cacheLimit {
+		p.version, p.values = version, map[K][]V{}
+	}
+	values := make([]V, len(nodes))
+	for id, node := range nodes {
+		values[id] = compute(node)
+	}
+	p.values[key] = values
+	return values
+}

@@ -1,0 +1,33 @@
+package placement
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"reseat.dev/reseat/internal/cluster"
+)
+
+// nodeNameFilter keeps a pod to the node that its template names.
+type nodeNameFilter struct{ pod *cluster.Template }
+
+func (*nodeNameFilter) plugin() plugin { return nodeName }
+
+func (f *nodeNameFilter) prepare(c *cycle) bool {
+	f.pod = c.pod
+	return c.pod.PinnedTo != ""
+}
+
+func (f *nodeNameFilter) admits(node *cluster.NodeState) bool {
+	// Of all taints, the kubelet minds only NoExecute.
+	return node.Name == f.pod.PinnedTo && !slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool {
+		return taint.Effect == corev1.TaintEffectNoExecute && !f.pod.Rules.Tolerates(&taint)
+	})
+}
+
+func (f *nodeNameFilter) complain(reasons []string, node *cluster.NodeState) []string {
+	if node.Name == f.pod.PinnedTo {
+		return append(reasons, "node(s) had an untolerated NoExecute taint")
+	}
+	return append(reasons, "node(s) didn't match the requested node name")
+}

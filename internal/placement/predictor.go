@@ -1,0 +1,151 @@
+// Package placement predicts where kube-scheduler would put a pod.
+//
+// Each of the scheduler's default filters and scores has a file here. They read
+// the cluster model and do no I/O. The conformance tests in the e2e module hold
+// them to the real scheduler.
+package placement
+
+import (
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+)
+
+// The minor versions of Kubernetes at which the scheduler changed.
+const (
+	countsAttachmentsSince = 32
+	skipsBestEffortSince   = 33
+	scoresImprovementSince = 36
+	countsImageVolumeSince = 36
+
+	// assumedMinor stands in for a server whose version is unknown.
+	assumedMinor = 34
+)
+
+// Options adjust one prediction.
+type Options struct {
+	// Reserved is room that other pods might take first. It may be nil.
+	Reserved *Reservations
+	// Explain fills in Prediction.Nodes.
+	Explain bool
+}
+
+// Prediction says where a pod would land. Its slices are the caller's to keep.
+type Prediction struct {
+	// Winners are the nodes that could win, best first and then by name. One that
+	// a reservation might fill is joined by those that would win without it.
+	Winners []*cluster.NodeState
+	// Likely is the likeliest winner that has room even with the reservations.
+	Likely *cluster.NodeState
+	// Samples is set when the scheduler would score only some of the nodes that
+	// fit. It has the winners for each of several places where it might start.
+	Samples [][]*cluster.NodeState
+	// FiltersOnly says that the scores are unknown, so every node that fits could win.
+	FiltersOnly bool
+	// Hold is set when there are no winners.
+	Hold *move.Hold
+	// Nodes has the nodes that fit, best first, and then the others by name.
+	Nodes []Verdict
+}
+
+// Predictor predicts against one model. It is not safe for concurrent use.
+type Predictor struct {
+	config *Config
+	cycle  cycle
+	// Plugins keep their buffers from one prediction to the next.
+	filters []filter
+	scorers []scorer
+	applied []filter
+	fitting []nodeID
+	ranking ranking
+}
+
+// New returns a predictor for a server of version 1.serverMinor, or 0 if that is
+// unknown. A nil config means the scheduler's defaults.
+func New(c *cluster.Cluster, config *Config, serverMinor int) *Predictor {
+	if config == nil {
+		config = DefaultConfig()
+	}
+	if serverMinor == 0 {
+		serverMinor = assumedMinor
+	}
+	return &Predictor{
+		config: config, cycle: cycle{cluster: c, minor: serverMinor},
+		// In the scheduler's order, because the first to refuse gives the reason.
+		filters: []filter{
+			&nodeNameFilter{}, &cordonFilter{}, &taintFilter{}, &nodeAffinityFilter{}, &portFilter{}, &resourceFilter{},
+			&volumeConflictFilter{}, &volumeLimitFilter{}, &volumeBindingFilter{}, &volumeZoneFilter{},
+			&spreadFilter{}, &podAffinityFilter{},
+		},
+		scorers: []scorer{
+			&taintScorer{}, &nodeAffinityScorer{}, &allocationScorer{}, &spreadScorer{}, &podAffinityScorer{},
+			&balanceScorer{}, &imageScorer{},
+		},
+	}
+}
+
+// Predict says where a new pod with this template would land in the model as it
+// is now. It never counts on preemption.
+func (p *Predictor) Predict(t *cluster.Template, opts Options) Prediction {
+	c := &p.cycle
+	if hold := c.begin(t, p.config.profile(t.Scheduler)); hold != nil {
+		return Prediction{Hold: hold}
+	}
+	p.runFilters()
+	prediction := Prediction{FiltersOnly: c.profile.filtersOnly}
+	p.ranking.begin(c, p.scorers, p.fitting, opts.Reserved)
+	switch {
+	case len(p.fitting) == 0:
+		prediction.Hold = p.noRoom()
+	case !p.ranking.anySure(p.fitting):
+		prediction.Hold = move.Holdf(move.RoomReserved, move.OnRoom|move.OnMoves,
+			"%d/%d nodes have room, but pods that are about to land may take it", len(p.fitting), len(c.nodes))
+	default:
+		p.ranking.choose(p.fitting, &prediction)
+	}
+	if opts.Explain {
+		prediction.Nodes = p.verdicts()
+	}
+	return prediction
+}
+
+// runFilters leaves the nodes that fit in p.fitting, in the scheduler's order.
+func (p *Predictor) runFilters() {
+	c := &p.cycle
+	p.applied = p.applied[:0]
+	for _, f := range p.filters {
+		if c.runs(f.plugin()) && f.prepare(c) {
+			p.applied = append(p.applied, f)
+		}
+	}
+	p.fitting = p.fitting[:0]
+	for _, id := range c.index.order {
+		if p.refuser(c.nodes[id]) == nil {
+			p.fitting = append(p.fitting, id)
+		}
+	}
+}
+
+// refuser returns the first filter that refuses the node, or nil.
+func (p *Predictor) refuser(node *cluster.NodeState) filter {
+	for _, f := range p.applied {
+		if !f.admits(node) {
+			return f
+		}
+	}
+	return nil
+}
+
+// MightFit applies only the filters that need nothing but the node itself. A node
+// that fails them is sure to fail a prediction.
+func (p *Predictor) MightFit(t *cluster.Template, node *cluster.NodeState) bool {
+	profile, admission := p.config.profile(t.Scheduler), p.cycle.cluster.Admission(t.Rules)
+	if t.PinnedTo != "" {
+		return node.Name == t.PinnedTo
+	}
+	off := &profile.filterOff
+	return (off[nodeUnschedulable] || !node.Cordoned || t.Rules.Tolerates(&cordonTaint)) &&
+		(off[taintToleration] || admission.Tolerates(node)) &&
+		(off[nodeAffinity] || admission.Selects(node)) &&
+		(off[nodePorts] || takenPort(t.Ports, node) == nil) &&
+		(off[nodeResourcesFit] || profile.hasRoom(&t.Fresh.Requests, node, &nothing))
+}

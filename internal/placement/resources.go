@@ -1,0 +1,79 @@
+package placement
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"reseat.dev/reseat/internal/cluster"
+)
+
+// nothing is no amount of any resource.
+var nothing cluster.Resources
+
+// resourceFilter refuses a node without a pod slot, or with too little unrequested.
+type resourceFilter struct {
+	profile *profile
+	wanted  *cluster.Resources
+	words   phrases[corev1.ResourceName]
+}
+
+func (*resourceFilter) plugin() plugin { return nodeResourcesFit }
+
+func (f *resourceFilter) prepare(c *cycle) bool {
+	f.profile, f.wanted = c.profile, &c.pod.Fresh.Requests
+	return true
+}
+
+func (f *resourceFilter) admits(node *cluster.NodeState) bool {
+	return f.profile.hasRoom(f.wanted, node, &nothing)
+}
+
+func (f *resourceFilter) complain(reasons []string, node *cluster.NodeState) []string {
+	check := func(name corev1.ResourceName, reason string) {
+		if !within(f.wanted.Get(name), node.Allocatable.Get(name)-node.Used.Requests.Get(name)) {
+			reasons = append(reasons, reason)
+		}
+	}
+	check(corev1.ResourcePods, "Too many pods")
+	check(corev1.ResourceCPU, "Insufficient cpu")
+	check(corev1.ResourceMemory, "Insufficient memory")
+	check(corev1.ResourceEphemeralStorage, "Insufficient ephemeral-storage")
+	common := len(reasons)
+	for name := range f.wanted.Scalars {
+		if !f.profile.ignores(name) {
+			check(name, f.words.of(name, func() string { return "Insufficient " + string(name) }))
+		}
+	}
+	slices.Sort(reasons[common:])
+	return reasons
+}
+
+// within lets a pod that asks for none of a resource onto a node that is short of it.
+func within(wanted, free int64) bool { return wanted <= free || wanted == 0 }
+
+func (p *profile) hasRoom(wanted *cluster.Resources, node *cluster.NodeState, reserved *cluster.Resources) bool {
+	all, used := &node.Allocatable, &node.Used.Requests
+	if used.Pods+reserved.Pods >= all.Pods ||
+		!within(wanted.MilliCPU, all.MilliCPU-used.MilliCPU-reserved.MilliCPU) ||
+		!within(wanted.Memory, all.Memory-used.Memory-reserved.Memory) ||
+		!within(wanted.Ephemeral, all.Ephemeral-used.Ephemeral-reserved.Ephemeral) {
+		return false
+	}
+	if len(wanted.Scalars) == 0 {
+		return true // starting to range over a map costs more than all of the above
+	}
+	for name, amount := range wanted.Scalars {
+		if !within(amount, all.Scalars[name]-used.Scalars[name]-reserved.Scalars[name]) && !p.ignores(name) {
+			return false
+		}
+	}
+	return true
+}
+
+// ignores reports whether the profile leaves an extended resource to something else.
+func (p *profile) ignores(name corev1.ResourceName) bool {
+	group, _, extended := strings.Cut(string(name), "/")
+	return extended && (slices.Contains(p.ignoredResources, name) || slices.Contains(p.ignoredGroups, group))
+}
