@@ -1,0 +1,102 @@
+package telemetry
+
+import (
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"reseat.dev/reseat/internal/move"
+)
+
+// The results of an eviction that are not the reason of a refusal.
+const (
+	resultAccepted = "Accepted"
+	resultDryRun   = "DryRun"
+)
+
+// metrics are reseat's own. Every label comes from a closed set, so their number
+// does not grow with the cluster.
+type metrics struct {
+	triggers, evictions, moves, holds   *prometheus.CounterVec
+	eventsDropped                       prometheus.Counter
+	queueWait, toEviction, moveDuration prometheus.Histogram
+	runDuration                         *prometheus.HistogramVec
+	gauges                              *gaugeCollector
+	strategies                          sync.Map
+}
+
+func newMetrics(registry prometheus.Registerer, version string) *metrics {
+	with := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	histogram := func(name, help string, buckets ...float64) prometheus.Histogram {
+		return with.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets})
+	}
+	m := &metrics{
+		triggers:  counter("reseat_triggers_total", "Changes that made reseat look again.", "kind"),
+		evictions: counter("reseat_evictions_total", "Evictions, by result: Accepted, DryRun or the reason of the refusal.", "strategy", "result"),
+		moves:     counter("reseat_moves_total", "Moves that have ended.", "strategy", "outcome"),
+		holds:     counter("reseat_holds_total", "Times that a pod became held.", "reason"),
+		eventsDropped: with.NewCounter(prometheus.CounterOpts{
+			Name: "reseat_events_dropped_total", Help: "Kubernetes Events that could not be written.",
+		}),
+		queueWait: histogram("reseat_queue_wait_seconds", "Time from queueing a trigger to running it.",
+			.001, .01, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300),
+		toEviction: histogram("reseat_trigger_to_eviction_seconds", "Time from a trigger to the acceptance of an eviction that it caused.",
+			.05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300),
+		moveDuration: histogram("reseat_move_duration_seconds", "Time from an eviction to the move's outcome.",
+			1, 2.5, 5, 10, 20, 30, 60, 120, 300),
+		runDuration: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "reseat_run_duration_seconds", Help: "Time that one run of a strategy took.",
+			Buckets: []float64{.0001, .001, .01, .05, .1, .5, 1, 5},
+		}, []string{"strategy"}),
+		gauges: newGaugeCollector(),
+	}
+	registry.MustRegister(m.gauges)
+	with.NewGauge(prometheus.GaugeOpts{
+		Name: "reseat_build_info", Help: "Always 1. Its labels name the build.",
+		ConstLabels: prometheus.Labels{"version": version, "goversion": runtime.Version()},
+	}).Set(1)
+	for _, reason := range move.Reasons() {
+		m.holds.WithLabelValues(string(reason))
+	}
+	return m
+}
+
+func (m *metrics) ran(run *move.Run) {
+	strategy := run.Key.Strategy
+	// increase() misses the step by which a series appears, so each starts at zero.
+	if _, known := m.strategies.LoadOrStore(strategy, struct{}{}); !known {
+		m.evictions.WithLabelValues(strategy, resultAccepted)
+		for _, outcome := range move.Outcomes() {
+			m.moves.WithLabelValues(strategy, string(outcome))
+		}
+	}
+	observe(m.queueWait, run.Queued, run.Started)
+	observe(m.runDuration.WithLabelValues(strategy), run.Started, run.Ended)
+}
+
+func (m *metrics) evicted(mv *move.Move, answered time.Time, refusal *move.Hold) {
+	if refusal != nil {
+		m.evictions.WithLabelValues(mv.Strategy, string(refusal.Reason)).Inc()
+		return
+	}
+	m.evictions.WithLabelValues(mv.Strategy, resultAccepted).Inc()
+	observe(m.toEviction, mv.Cause.At, answered)
+}
+
+func (m *metrics) ended(result *move.Result) {
+	m.moves.WithLabelValues(result.Move.Strategy, string(result.Outcome)).Inc()
+	observe(m.moveDuration, result.Evicted, result.Ended)
+}
+
+// observe skips a start that is unknown, as it may be for another leader's move.
+func observe(seconds prometheus.Observer, from, to time.Time) {
+	if !from.IsZero() {
+		seconds.Observe(max(0, to.Sub(from).Seconds()))
+	}
+}
