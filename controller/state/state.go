@@ -1,0 +1,186 @@
+// Package state keeps what must outlive the process in one ConfigMap: the pause,
+// back-off, recent moves, and the policy and flags in force.
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"reseat.dev/reseat/internal/move"
+)
+
+// Name is the ConfigMap's name.
+const Name = "reseat-state"
+
+// MaxRecent is how many ended moves are kept.
+const MaxRecent = 200
+
+// The ConfigMap's keys. The commands write only keyPause, and the controller
+// everything else, so neither overwrites the other.
+const (
+	keyVersion   = "version"
+	keyPause     = "pause"
+	keyMemory    = "state.json"
+	keyPolicy    = "policy.yaml"
+	keyScheduler = "scheduler-config.yaml"
+
+	version = 1
+)
+
+// What each part may take. Together with the pause and the object's metadata
+// they stay under 256 KiB.
+const (
+	policyBudget    = 64 << 10
+	schedulerBudget = 16 << 10
+	flagsBudget     = 8 << 10
+	totalBudget     = 240 << 10
+	textLimit       = 300
+)
+
+// The ways in which the ConfigMap can be of no use. None is fatal.
+var (
+	ErrMissing   = errors.New("it does not exist")
+	ErrForbidden = errors.New("it may not be read")
+	ErrCorrupt   = errors.New("it is corrupt")
+	ErrNewer     = errors.New("a newer reseat wrote it")
+)
+
+// Pause is the last pause or resume. Its JSON form is the same in every version
+// of the ConfigMap, so that any reseat obeys any other's pause.
+type Pause struct {
+	Paused   bool      `json:"paused"`
+	By       string    `json:"by,omitempty"`
+	Reason   string    `json:"reason,omitempty"`
+	PausedAt time.Time `json:"pausedAt,omitzero"`
+	// ResumedAt changes with every resume, paused or not: that closes the breaker.
+	ResumedAt time.Time `json:"resumedAt,omitzero"`
+}
+
+// State is the ConfigMap's content.
+type State struct {
+	// Pause is filled by Load and ignored by Save.
+	Pause `json:"-"`
+
+	Backoffs []move.Backoff `json:"backoffs,omitempty"`
+	InFlight []move.Record  `json:"inFlight,omitempty"`
+	// Recent holds ended moves, oldest first.
+	Recent []move.Record     `json:"recent,omitempty"`
+	Flags  map[string]string `json:"flags,omitempty"`
+
+	// Policy is the policy in force, in its plain form.
+	Policy          string `json:"-"`
+	SchedulerConfig string `json:"-"`
+	// TooLarge says that the policy, the scheduler's configuration or the flags
+	// were left out for their size, so that what is here is not what is in force.
+	TooLarge bool `json:"tooLarge,omitempty"`
+}
+
+// decodePause reads a pause that can't be understood as a pause.
+func decodePause(data map[string]string) Pause {
+	var pause Pause
+	text := strings.TrimSpace(data[keyPause])
+	if text == "" {
+		return pause
+	}
+	// A bare true or false is what people write with kubectl.
+	if paused, err := strconv.ParseBool(text); err == nil {
+		return Pause{Paused: paused}
+	}
+	pause.Paused = true
+	if err := json.Unmarshal([]byte(text), &pause); err != nil {
+		return Pause{Paused: true, Reason: "the ConfigMap's pause key can't be read; reseat resume rewrites it"}
+	}
+	return pause
+}
+
+func newer(data map[string]string) bool {
+	written, err := strconv.Atoi(strings.TrimSpace(data[keyVersion]))
+	return err == nil && written > version
+}
+
+// decode returns the pause even when it can read nothing else.
+func decode(data map[string]string) (State, error) {
+	bare := State{Pause: decodePause(data)}
+	written, text := strings.TrimSpace(data[keyVersion]), data[keyMemory]
+	switch {
+	case newer(data):
+		return bare, fmt.Errorf("%w (format %s, and this one knows %d)", ErrNewer, written, version)
+	case written == "" && text == "":
+		return bare, nil
+	case written != strconv.Itoa(version):
+		return bare, fmt.Errorf("%w: its version is %q", ErrCorrupt, clip(written))
+	case text == "":
+		return bare, nil
+	}
+	state := bare
+	if err := json.Unmarshal([]byte(text), &state); err != nil {
+		return bare, fmt.Errorf("%w: %s: %w", ErrCorrupt, keyMemory, err)
+	}
+	state.Policy, state.SchedulerConfig = data[keyPolicy], data[keyScheduler]
+	return state, nil
+}
+
+// encode returns the controller's keys. When not everything fits, it keeps moves
+// in flight first, then the longest back-offs, then the latest moves.
+func encode(state *State) (map[string]string, error) {
+	kept := State{Flags: state.Flags, Policy: state.Policy, SchedulerConfig: state.SchedulerConfig}
+	if len(kept.Policy) > policyBudget || len(kept.SchedulerConfig) > schedulerBudget || size(kept.Flags) > flagsBudget {
+		kept = State{TooLarge: true}
+	}
+	room := totalBudget - len(kept.Policy) - len(kept.SchedulerConfig) - size(kept.Flags)
+
+	backoffs := slices.Clone(state.Backoffs)
+	slices.SortStableFunc(backoffs, func(a, b move.Backoff) int { return b.Until.Compare(a.Until) })
+	recent := slices.Clone(state.Recent[max(0, len(state.Recent)-MaxRecent):])
+	slices.Reverse(recent)
+
+	// Each part leaves a share to those after it.
+	kept.InFlight, room = fit(state.InFlight, room, room/2, clipRecord)
+	kept.Backoffs, room = fit(backoffs, room, room*3/4, func(b *move.Backoff) { b.Why = clip(b.Why) })
+	kept.Recent, _ = fit(recent, room, room, clipRecord)
+	slices.Reverse(kept.Recent)
+
+	memory, err := json.Marshal(&kept)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the state: %w", err)
+	}
+	return map[string]string{
+		keyVersion: strconv.Itoa(version), keyMemory: string(memory), keyPolicy: kept.Policy, keyScheduler: kept.SchedulerConfig,
+	}, nil
+}
+
+// fit returns shortened copies of the first items that fit in share bytes, and
+// what is then left of room.
+func fit[T any](items []T, room, share int, shorten func(*T)) (kept []T, left int) {
+	used := 0
+	for _, item := range items {
+		shorten(&item)
+		cost := size(item) + len(",")
+		if used+cost > share {
+			break
+		}
+		kept, used = append(kept, item), used+cost
+	}
+	return kept, room - used
+}
+
+func size[T any](value T) int {
+	text, _ := json.Marshal(value) // encode reports the error, when it marshals the whole
+	return len(text)
+}
+
+func clipRecord(r *move.Record) {
+	r.Why, r.Detail, r.Trigger = clip(r.Why), clip(r.Detail), clip(r.Trigger)
+}
+
+func clip(text string) string {
+	if len(text) <= textLimit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:textLimit], "") + "…"
+}

@@ -1,0 +1,201 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/klog/v2"
+)
+
+const (
+	requestTimeout = 5 * time.Second
+	flushTimeout   = time.Second
+	// writeGap merges the saves of a busy moment into one write.
+	writeGap = 500 * time.Millisecond
+	// refusedGap is the wait after an answer that only a person can change.
+	refusedGap = 30 * time.Second
+)
+
+// Store reads and writes the ConfigMap in one namespace.
+type Store struct {
+	configMaps corev1client.ConfigMapInterface
+	namespace  string
+	unsaved    atomic.Pointer[State]
+	saved      chan struct{}
+}
+
+// NewStore makes a Store. It calls nothing yet.
+func NewStore(client corev1client.ConfigMapsGetter, namespace string) *Store {
+	return &Store{configMaps: client.ConfigMaps(namespace), namespace: namespace, saved: make(chan struct{}, 1)}
+}
+
+// String names the ConfigMap.
+func (s *Store) String() string { return "ConfigMap " + s.namespace + "/" + Name }
+
+// Read fetches the state once. With ErrMissing, ErrForbidden, ErrCorrupt or
+// ErrNewer the State is still usable: empty, but for any pause that was found.
+func (s *Store) Read(ctx context.Context) (State, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var state State
+	object, err := s.configMaps.Get(ctx, Name, metav1.GetOptions{})
+	switch {
+	case err == nil:
+		state, err = decode(object.Data)
+	case apierrors.IsNotFound(err):
+		err = ErrMissing
+	case apierrors.IsForbidden(err):
+		err = fmt.Errorf("%w, so reseat pause has no effect and back-off ends with the process: %w", ErrForbidden, err)
+	}
+	if err != nil {
+		return state, fmt.Errorf("%s: %w", s, err)
+	}
+	return state, nil
+}
+
+// Load is Read, tried until the API server answers: a controller must not start
+// without knowing of a pause. Unless ctx has ended, its error is only a warning.
+func (s *Store) Load(ctx context.Context) (State, error) {
+	return backoff.RetryWithData(func() (State, error) {
+		state, err := s.Read(ctx)
+		if slices.ContainsFunc([]error{ErrMissing, ErrForbidden, ErrCorrupt, ErrNewer}, func(known error) bool { return errors.Is(err, known) }) {
+			err = backoff.Permanent(err)
+		}
+		return state, err
+	}, backoff.WithContext(retries(), ctx))
+}
+
+// Save hands the state to Keep and returns at once. The caller must not change
+// its slices or its map afterwards.
+func (s *Store) Save(state State) {
+	s.unsaved.Store(&state)
+	s.wake()
+}
+
+func (s *Store) wake() {
+	select {
+	case s.saved <- struct{}{}:
+	default:
+	}
+}
+
+// Keep writes the latest saved state until ctx ends, and then once more. It writes
+// only while leads reports true, so that a deposed leader can't undo its successor.
+func (s *Store) Keep(ctx context.Context, leads func() bool) {
+	logger, waits, failing := klog.FromContext(ctx), retries(), false
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+			continue
+		case <-s.saved:
+		}
+		wait := writeGap
+		err := s.flush(ctx, leads, requestTimeout)
+		switch {
+		case err == nil:
+			waits.Reset()
+		case errors.Is(err, ErrNewer), apierrors.IsForbidden(err), apierrors.IsNotFound(err):
+			wait = refusedGap
+		default:
+			wait = waits.NextBackOff()
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			logger.Info("Warning: the state is not being saved, so back-off would not survive a restart", "state", s.String(), "err", err)
+		}
+		failing = err != nil
+		sleep(ctx, wait)
+	}
+	if err := s.flush(context.WithoutCancel(ctx), leads, flushTimeout); err != nil && !failing {
+		logger.Info("Warning: the last state was not saved", "state", s.String(), "err", err)
+	}
+	s.unsaved.Store(nil)
+}
+
+func (s *Store) flush(ctx context.Context, leads func() bool, timeout time.Duration) error {
+	state := s.unsaved.Swap(nil)
+	if state == nil {
+		return nil
+	}
+	data, err := encode(state)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err = s.edit(ctx, func(stored map[string]string) error {
+		if newer(stored) {
+			return ErrNewer
+		}
+		if leads() {
+			maps.Copy(stored, data)
+		}
+		return nil
+	})
+	if err != nil {
+		s.unsaved.CompareAndSwap(nil, state)
+		s.wake()
+	}
+	return err
+}
+
+// edit changes the ConfigMap's data, and creates it if need be. The resource
+// version makes the write fail, and start over, if another came between.
+func (s *Store) edit(ctx context.Context, change func(data map[string]string) error) error {
+	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	return retry.OnError(retry.DefaultRetry, raced, func() error {
+		object, err := s.configMaps.Get(ctx, Name, metav1.GetOptions{})
+		missing := apierrors.IsNotFound(err)
+		if missing {
+			object = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: Name, Labels: map[string]string{nameLabel: "reseat"}}}
+		} else if err != nil {
+			return err
+		}
+		data := map[string]string{}
+		maps.Copy(data, object.Data)
+		if err := change(data); err != nil {
+			return err
+		}
+		maps.DeleteFunc(data, func(_, value string) bool { return value == "" })
+		if maps.Equal(data, object.Data) {
+			return nil
+		}
+		object.Data = data
+		if missing {
+			_, err = s.configMaps.Create(ctx, object, metav1.CreateOptions{})
+		} else {
+			_, err = s.configMaps.Update(ctx, object, metav1.UpdateOptions{})
+		}
+		return err
+	})
+}
+
+// Delete removes the ConfigMap, and reports whether there was one.
+func (s *Store) Delete(ctx context.Context) (bool, error) {
+	err := s.configMaps.Delete(ctx, Name, metav1.DeleteOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return false, fmt.Errorf("deleting %s: %w", s, err)
+	}
+	return err == nil, nil
+}
+
+func retries() backoff.BackOff {
+	return backoff.NewExponentialBackOff(backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
