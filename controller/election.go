@@ -1,0 +1,295 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+)
+
+const releaseTimeout = time.Second
+
+// ElectionOptions name the Lease and set its pace.
+type ElectionOptions struct {
+	Namespace, Name string
+	// Identity must differ between processes.
+	Identity                                  string
+	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
+}
+
+// Validate rejects a pace at which two processes could lead at once, or none for long.
+func (o *ElectionOptions) Validate() error {
+	switch {
+	case o.RetryPeriod <= 0:
+		return fmt.Errorf("the retry period (%s) must be positive", o.RetryPeriod)
+	case o.LeaseDuration <= o.RenewDeadline:
+		return fmt.Errorf("the lease duration (%s) must be longer than the renew deadline (%s)", o.LeaseDuration, o.RenewDeadline)
+	case float64(o.certainty()) <= leaderelection.JitterFactor*float64(o.RetryPeriod):
+		return fmt.Errorf("the renew deadline (%s), and the lease duration (%s) less a second, must be over %v times the retry period (%s)",
+			o.RenewDeadline, o.LeaseDuration, leaderelection.JitterFactor, o.RetryPeriod)
+	}
+	return nil
+}
+
+// certainty is how long after a renewal nobody else can hold the Lease. Rivals
+// read its duration and its renewal time in whole seconds.
+func (o *ElectionOptions) certainty() time.Duration {
+	return min(o.RenewDeadline, o.LeaseDuration.Truncate(time.Second)-time.Second)
+}
+
+// Elect calls lead each time this process wins the Lease, until ctx ends or lead
+// returns of its own accord. lead's context ends with ctx or with the term. The
+// Lease is renewed until lead has returned, and only then released.
+//
+// The client should be one of its own, so that no other request can delay a renewal.
+func Elect(ctx context.Context, client coordinationclient.LeasesGetter, options ElectionOptions, lead func(context.Context, *Term) error) error {
+	if err := options.Validate(); err != nil {
+		return err
+	}
+	e := &election{options: options, leases: client.Leases(options.Namespace), won: make(chan *Term, 1)}
+	e.logger = klog.FromContext(ctx).WithValues("lease", klog.KRef(options.Namespace, options.Name))
+	e.Interface = &resourcelock.LeaseLock{
+		LeaseMeta: metav1.ObjectMeta{Namespace: options.Namespace, Name: options.Name}, Client: client,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: options.Identity},
+		Labels:     map[string]string{"app.kubernetes.io/name": "reseat"},
+	}
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: e, LeaseDuration: options.LeaseDuration, RenewDeadline: options.RenewDeadline, RetryPeriod: options.RetryPeriod,
+		// The lock itself starts and ends terms: these callbacks come too late.
+		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
+	})
+	if err != nil {
+		return fmt.Errorf("setting up leader election: %w", err)
+	}
+	defer e.release(ctx)
+	for ctx.Err() == nil {
+		if finished, err := e.campaign(ctx, elector, lead); finished {
+			return err
+		}
+	}
+	return nil
+}
+
+// election is client-go's lock, watched: each write that succeeds starts or
+// extends a term.
+type election struct {
+	resourcelock.Interface
+	options ElectionOptions
+	leases  coordinationclient.LeaseInterface
+	logger  klog.Logger
+	won     chan *Term
+
+	// Only the elector's goroutine touches these while it runs.
+	term    *Term
+	holder  string
+	failing bool
+}
+
+// campaign waits for one term and serves it. It gives up early when the Lease
+// falls vacant, because a new campaign tries at once.
+func (e *election) campaign(ctx context.Context, elector *leaderelection.LeaderElector, lead func(context.Context, *Term) error) (finished bool, err error) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	electing, stop := context.WithCancel(klog.NewContext(context.WithoutCancel(ctx), logr.Discard()))
+	defer stop()
+	standing, stopStanding := context.WithCancel(ctx)
+	defer stopStanding()
+
+	running.Go(func() {
+		// Run returns when renewals fail, and a term is not over until it lapses.
+		for electing.Err() == nil {
+			elector.Run(electing)
+		}
+	})
+	running.Go(func() {
+		e.awaitVacancy(standing)
+		stopStanding()
+	})
+	select {
+	case <-standing.Done():
+		return false, nil
+	case term := <-e.won:
+		stopStanding()
+		return e.serve(ctx, term, lead)
+	}
+}
+
+func (e *election) serve(ctx context.Context, term *Term, lead func(context.Context, *Term) error) (finished bool, err error) {
+	e.logger.Info("Leading", "identity", e.options.Identity)
+	leading, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		for term.Held() && leading.Err() == nil {
+			select {
+			case <-leading.Done():
+			case <-term.deposed:
+			case <-time.After(time.Until(term.Deadline())):
+			}
+		}
+	}()
+	err = lead(leading, term)
+	if ctx.Err() == nil && !term.Held() {
+		e.logger.Info("Lost the Lease: evicting nothing until it is won again")
+		return false, nil
+	}
+	return true, err
+}
+
+// awaitVacancy returns when the Lease is released, or ctx ends. Polling
+// alone would take over two retry periods to notice.
+func (e *election) awaitVacancy(ctx context.Context) {
+	_ = wait.PollUntilContextCancel(ctx, e.options.RetryPeriod, true, func(ctx context.Context) (bool, error) {
+		updates, err := e.leases.Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + e.options.Name})
+		if err != nil {
+			e.logger.V(4).Info("Can't watch the Lease, so a takeover waits for the next poll", "err", err)
+			return false, nil
+		}
+		defer updates.Stop()
+		defer context.AfterFunc(ctx, updates.Stop)()
+		for update := range updates.ResultChan() {
+			lease, ok := update.Object.(*coordinationv1.Lease)
+			if ok && update.Type == watch.Modified && ptr.Deref(lease.Spec.HolderIdentity, "") == "" {
+				return true, nil
+			}
+		}
+		return false, nil
+	})
+}
+
+// Get implements resourcelock.Interface.
+func (e *election) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, e.options.certainty()/2)
+	defer cancel()
+	record, raw, err := e.Interface.Get(ctx)
+	if err != nil {
+		if !apierrors.IsNotFound(err) {
+			e.report(err)
+		}
+		return nil, nil, err
+	}
+	if holder := record.HolderIdentity; holder != e.holder {
+		e.holder = holder
+		if holder != e.options.Identity && e.term != nil {
+			e.term.depose()
+		}
+		if holder != e.options.Identity && holder != "" {
+			e.logger.Info("Standing by", "leader", holder)
+		}
+	}
+	return record, raw, nil
+}
+
+// Create implements resourcelock.Interface.
+func (e *election) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return e.write(ctx, false, func(ctx context.Context) error { return e.Interface.Create(ctx, record) })
+}
+
+// Update implements resourcelock.Interface.
+func (e *election) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return e.write(ctx, true, func(ctx context.Context) error { return e.Interface.Update(ctx, record) })
+}
+
+func (e *election) write(ctx context.Context, existed bool, send func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, e.options.certainty()/2)
+	defer cancel()
+	// Counted from before the request: the answer may be late.
+	deadline := time.Now().Add(e.options.certainty())
+	if err := send(ctx); err != nil {
+		e.report(err)
+		return err
+	}
+	e.holder, e.failing = e.options.Identity, false
+	if e.term != nil && e.term.Held() {
+		e.term.deadline.Store(&deadline)
+		return nil
+	}
+	e.term = &Term{TookOver: existed || e.term != nil, deposed: make(chan struct{})}
+	e.term.deadline.Store(&deadline)
+	select {
+	case <-e.won: // a term that lapsed before it was served
+	default:
+	}
+	e.won <- e.term
+	return nil
+}
+
+// report logs the first of a run of failures. Losing a race is not one.
+func (e *election) report(err error) {
+	if e.failing || errors.Is(err, context.Canceled) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		return
+	}
+	e.failing = true
+	e.logger.Error(err, "Can't take or renew the Lease, and will keep trying; it needs get, create and update on leases")
+}
+
+// release lets a standby take over at once.
+func (e *election) release(ctx context.Context) {
+	if e.term == nil {
+		return
+	}
+	e.term.depose()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	record, _, err := e.Interface.Get(ctx)
+	if err == nil && record.HolderIdentity == e.options.Identity {
+		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
+		err = e.Interface.Update(ctx, *record)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		e.logger.Error(err, "Can't release the Lease, so a standby must wait for it to expire")
+	}
+}
+
+// Term is one unbroken hold of the Lease. A nil Term is that of a process that
+// runs without an election: it is always held.
+type Term struct {
+	// TookOver says that a leader came before, and may just have spent the throttle.
+	TookOver bool
+
+	deadline atomic.Pointer[time.Time]
+	lapsed   atomic.Bool
+	deposed  chan struct{}
+}
+
+// Held reports whether the Lease is certainly still ours. Ask just before each
+// write: a process that was frozen may run for a moment before its term's context
+// ends. Once false, it stays false.
+func (t *Term) Held() bool {
+	if t == nil {
+		return true
+	}
+	// The monotonic clock stands still while the machine is suspended, so ask both.
+	if now, deadline := time.Now(), t.Deadline(); !now.Before(deadline) || !now.Round(0).Before(deadline) {
+		t.depose()
+	}
+	return !t.lapsed.Load()
+}
+
+// Deadline is when the term ends unless it is renewed. It is zero for a nil Term.
+func (t *Term) Deadline() time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return *t.deadline.Load()
+}
+
+func (t *Term) depose() {
+	if t.lapsed.CompareAndSwap(false, true) {
+		close(t.deposed)
+	}
+}
