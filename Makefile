@@ -1,0 +1,48 @@
+# `make help` lists the targets. Files under hack/ add more.
+
+.DEFAULT_GOAL := help
+
+# $(call tool,NAME) is the path of helm, kubectl, kustomize, prometheus or golangci-lint, installed on first use.
+tool = "$$(go run -C $(CURDIR)/e2e ./cmd/tool $(1))"
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build bin/reseat
+	go build -o bin/reseat ./cmd/reseat
+
+.PHONY: demo
+demo: bin/demo ## Play a power cut on a real control plane, and watch reseat recover from it
+	@cd e2e && exec ../bin/demo
+
+.PHONY: cluster
+cluster: bin/demo ## Leave the demo's cluster running, to try kubectl and reseat by hand
+	@cd e2e && exec ../bin/demo -by-hand
+
+.PHONY: bin/demo
+bin/demo:
+	@echo "Building the demo. The first time, that takes a few minutes."
+	@go build -C e2e -o ../bin/demo ./cmd/demo
+
+.PHONY: lint
+lint: ## Check the code of both modules, and the direction of imports
+	$(call tool,golangci-lint) run ./...
+	cd e2e && $(call tool,golangci-lint) run ./...
+
+.PHONY: test
+test: ## Run the unit tests, then the scenarios
+	@$(MAKE) --no-print-directory test-unit
+	@$(MAKE) --no-print-directory test-e2e
+
+.PHONY: test-unit
+test-unit: ## Run the unit tests with the race detector
+	go test -race ./...
+
+# Go's test cache can't tell when the binary under test has changed, hence -count=1.
+.PHONY: test-e2e
+test-e2e: ## Run the scenarios on a real control plane; RUN=regexp picks some, and shows what they measured
+	go test -C e2e -count=1 -p=1 -timeout=30m $(if $(RUN),-v -run '$(RUN)') ./...
+
+-include hack/*.mk
