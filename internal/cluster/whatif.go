@@ -54,3 +54,13 @@ func (p *Pod) StandIn(template *Template, node string, ready bool, now time.Time
 		Created: now, Started: now, Phase: phase, Ready: ready, Assumed: true,
 	}
 }
+
+// Departed returns what can be said of a pod that is gone, from a record of it.
+func Departed(workload Key, name string, uid types.UID, node string) *Pod {
+	template := &Template{Namespace: workload.Namespace, Rules: newNodeRules(nil, nil, nil)}
+	if workload.Kind != KindPod {
+		template.workload, template.OwnerKinds = workload, []string{string(workload.Kind)}
+		template.Owner = OwnerRef{Kind: workload.Kind, Name: workload.Name, Controller: true}
+	}
+	return &Pod{Template: template, Name: name, UID: uid, Node: node, Phase: corev1.PodRunning}
+}

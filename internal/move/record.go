@@ -17,6 +17,7 @@ type Record struct {
 	Profile   string      `json:"profile,omitempty"`
 	Strategy  string      `json:"strategy"`
 	Optional  bool        `json:"optional,omitempty"`
+	WasReady  bool        `json:"wasReady,omitempty"`
 	Why       string      `json:"why"`
 	Method    Method      `json:"method"`
 	From      string      `json:"from,omitempty"`
@@ -40,7 +41,7 @@ func (m *Move) Record() Record {
 	return Record{
 		Namespace: m.Pod.Namespace, Pod: m.Pod.Name, UID: m.Pod.UID, Workload: m.Pod.Workload(),
 		Profile: m.Profile, Strategy: m.Strategy, Optional: m.Rank.Optional(), Why: m.Why, Method: m.Method,
-		From: m.Pod.Node, Predicted: m.To,
+		WasReady: m.Pod.Ready, From: m.Pod.Node, Predicted: m.To,
 		Trigger: m.Cause.String(), Triggered: m.Cause.At, TraceID: m.Span.Trace(), Started: m.Decided,
 	}
 }

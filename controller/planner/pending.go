@@ -1,0 +1,81 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/placement"
+)
+
+const (
+	// pendingPredictions bounds the work for a flood of Pending pods. Beyond it,
+	// a pod is taken to land where the last one like it would.
+	pendingPredictions = 64
+	// longPending is when a pod that seems to fit is clearly not about to be bound.
+	longPending = time.Minute
+)
+
+// reservePending keeps room for the pods that the scheduler has yet to place,
+// unless they fit nowhere.
+func (s *Session) reservePending() {
+	if s.pendingReserved {
+		return
+	}
+	s.pendingReserved = true
+	var pending []*cluster.Pod
+	for pod := range s.cluster.Unscheduled() {
+		if _, nowhere := s.homeless[pod.Template]; pod.Live() && !pod.Gated && !nowhere {
+			pending = append(pending, pod)
+		}
+	}
+	slices.SortFunc(pending, func(a, b *cluster.Pod) int {
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), a.Created.Compare(b.Created), cmp.Compare(a.UID, b.UID))
+	})
+	landings := map[*cluster.Template][]*cluster.NodeState{}
+	for i, pod := range pending {
+		nodes, known := landings[pod.Template]
+		if nominated := s.cluster.Node(pod.Nominated); nominated != nil {
+			nodes = []*cluster.NodeState{nominated}
+		} else if !known || len(nodes) > 0 && i < pendingPredictions {
+			nodes = s.landingsOf(pod)
+			landings[pod.Template] = nodes
+		}
+		if len(nodes) > 0 {
+			s.reserved.Add(pod.Template, nodes)
+		}
+	}
+}
+
+func (s *Session) landingsOf(pod *cluster.Pod) []*cluster.NodeState {
+	prediction := s.predictor.Predict(pod.Template, placement.Options{Reserved: &s.reserved})
+	switch {
+	case prediction.Hold != nil:
+		if prediction.Hold.Reason == move.NoRoom && pod.Unschedulable() != "" {
+			s.homeless[pod.Template] = struct{}{}
+		}
+		return nil
+	case prediction.FiltersOnly || len(prediction.Samples) > 0 || s.now.Sub(pod.Created) > longPending:
+		// Room kept on every node that it might take would hold all other moves.
+		return []*cluster.NodeState{prediction.Likely}
+	}
+	return slices.Clone(prediction.Winners)
+}
+
+// observePending forgets that a pod fits nowhere once that may have changed.
+func (p *Planner) observePending(change move.Change) {
+	switch node := p.cluster.Node(change.Node()); {
+	case change.Is(move.NodeLayout | move.SchedulingEdited):
+		clear(p.homeless)
+	case change.Is(move.PodLeft) && change.Pod().Node == "":
+		delete(p.homeless, change.Pod().Template)
+	case change.Is(move.PodLayout) && node != nil:
+		for template := range p.homeless {
+			if p.predictor.MightFit(template, node) {
+				delete(p.homeless, template)
+			}
+		}
+	}
+}

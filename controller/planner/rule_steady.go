@@ -1,0 +1,81 @@
+package planner
+
+import (
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/strategies"
+)
+
+// steady keeps optional moves away from pods and workloads that are in the
+// middle of something.
+func (r *run) steady(c *candidate) *move.Hold {
+	pod := c.Pod
+	switch {
+	case !c.Rank.Optional():
+		return nil
+	case pod.OwnedBy(string(cluster.KindJob)):
+		return move.Holdf(move.RunningJob, 0, "it belongs to a Job, and would lose its work")
+	case !r.cluster.Serving(pod):
+		return move.Holdf(move.NotReady, move.OnNodes, "it is not Ready")
+	case !r.recreated(c):
+		return move.Holdf(move.UnknownOwner, 0, "nothing shows that its owner would make another").
+			Fixf("if it would, annotate the pod %s: \"true\"", cluster.MarkEnabled)
+	}
+	if hold := r.unsteadyWorkload(c); hold != nil {
+		return hold
+	}
+	if hold := r.sharesBudgetWithDrain(pod); hold != nil {
+		return hold
+	}
+	if dependant := strategies.Dependant(r.cluster, pod); dependant != nil {
+		return move.Holdf(move.LeanedOn, move.OnPods, "the required affinity of %s leans on it", dependant)
+	}
+	return nil
+}
+
+// recreated looks for a sign that the pod's owner replaces its pods. Owners that
+// do so label them with a revision.
+func (r *run) recreated(c *candidate) bool {
+	pod := c.Pod
+	return c.replaced() && (pod.Marks.Is(cluster.MarkEnabled, "true") ||
+		pod.Owner.Controller && (c.replicas.Known || pod.Revision != "" || r.Moved(pod) ||
+			pod.Owner.Kind == cluster.KindReplicaSet || pod.Owner.Kind == cluster.KindReplicationController))
+}
+
+func (r *run) unsteadyWorkload(c *candidate) *move.Hold {
+	workload := c.Pod.Workload()
+	for _, other := range r.cluster.Workload(workload).Pods {
+		if other.Finished() {
+			continue
+		}
+		if other.Revision != c.Pod.Revision {
+			return move.Holdf(move.RollingOut, 0, "%s has pods of two revisions", workload)
+		}
+		if node := r.cluster.Node(other.Node); node != nil && node.Draining() {
+			return move.Holdf(move.Draining, move.OnNodes, "%s has a pod on %s, which is cordoned", workload, node.Name)
+		}
+	}
+	// A move in flight explains a missing pod, and the next rule waits for it.
+	if c.replicas.Live > c.replicas.Desired || c.replicas.Live < c.replicas.Desired && r.flying(workload) == 0 {
+		return move.Holdf(move.Scaling, 0, "%s has %d pods and wants %d", workload, c.replicas.Live, c.replicas.Desired)
+	}
+	if owner := r.cluster.Owner(c.Pod.OwnerKey()); owner != nil && (owner.Deleting || owner.Replicas == 0) {
+		return move.Holdf(move.Scaling, 0, "%s is being removed", owner.Key())
+	}
+	return nil
+}
+
+// sharesBudgetWithDrain leaves a disruption budget to the drain that needs it.
+func (r *run) sharesBudgetWithDrain(pod *cluster.Pod) *move.Hold {
+	for _, budget := range r.cluster.Budgets(pod.Template) {
+		for group := range r.cluster.Select(budget.Namespace, budget.Selector) {
+			for _, other := range group.Residents {
+				if other.Node.Node != nil && other.Node.Draining() && group.Owner.Kind != cluster.KindDaemonSet {
+					return move.Holdf(move.Draining, move.OnRoom|move.OnBudget,
+						"the drain of %s needs the disruption budget %s", other.Node.Name, budget.Name)
+				}
+			}
+		}
+	}
+	return nil
+}
