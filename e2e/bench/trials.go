@@ -1,0 +1,314 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"log"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+var (
+	//go:embed every.yaml
+	everyStrategy []byte
+	//go:embed peer.yaml
+	peerPolicy []byte
+)
+
+const (
+	settleTime = 3 * time.Second
+	// quietSpan outlasts settleTime, after which there may be more to do.
+	quietSpan    = 4 * time.Second
+	restSpan     = 20 * time.Second
+	churnSeconds = 10
+	peerInterval = time.Minute
+)
+
+// A step measures something on a running subject.
+type step struct {
+	name string
+	run  func(*session, context.Context) error
+	// on picks the shapes, or is nil for all.
+	on func(shape) bool
+}
+
+// A trial starts a program on the cluster as it was seeded, and takes it through some steps. Its name goes before that
+// of each figure.
+type trial struct {
+	name   string
+	on     func(shape) bool
+	env    []string
+	args   []string
+	policy []byte
+	steps  []step
+}
+
+func standardAndLarge(s shape) bool { return s.standard && s.large() }
+
+var (
+	startUp   = step{"start", (*session).startUp, nil}
+	rest      = step{"rest", (*session).rest, func(s shape) bool { return s.standard }}
+	drain     = step{"drain", (*session).drain, shape.large}
+	latency   = step{"latency", (*session).latency, shape.large}
+	churn     = step{"churn", (*session).churn, shape.large}
+	join      = step{"join", (*session).join, standardAndLarge}
+	takePeak  = step{"peak", (*session).takePeak, nil}
+	relist    = step{"relist", (*session).relist, standardAndLarge}
+	syncFloor = step{"start", (*session).syncFloor, nil}
+)
+
+// trials end with the one that restarts the API server.
+var trials = []trial{
+	{name: "floor", steps: []step{syncFloor}},
+	{name: "peer", policy: peerPolicy, args: []string{"--descheduling-interval=" + peerInterval.String()}, steps: []step{startUp, drain, latency, churn, takePeak}},
+	{name: "paged", on: standardAndLarge, env: []string{"KUBE_FEATURE_WatchListClient=false"}, steps: []step{startUp}},
+	{name: "every", on: standardAndLarge, policy: everyStrategy, steps: []step{startUp}},
+	{name: "passes", on: standardAndLarge, args: []string{"--descheduling-interval=100ms"}, steps: []step{{"first pass", (*session).outlastStart, nil}, latency}},
+	{name: "reseat", steps: []step{startUp, rest, drain, latency, churn, join, takePeak, relist}},
+}
+
+// A session is one trial under way.
+type session struct {
+	*world
+	*subject
+	options *options
+	trial   string
+	figures figures
+	// nextNode is the last node that was tainted.
+	nextNode int
+}
+
+func (o *options) runTrial(ctx context.Context, w *world, t trial, results figures) error {
+	file := filepath.Join(o.out, w.name+"-"+t.name)
+	program, args := o.reseat, append([]string{"--kubeconfig=" + w.plane.ReseatKubeconfig, "--secure-port=0"}, t.args...)
+	switch t.name {
+	case "floor":
+		program, args = o.floor, []string{w.plane.ReseatKubeconfig}
+	case "peer":
+		program = o.peer
+	default:
+		args = append(args, "--status-address=", "--eviction-qps=1000", "--eviction-burst=1000", "--settle-time="+settleTime.String())
+		args = append(args, o.extraArgs...)
+	}
+	if t.policy != nil {
+		if err := os.WriteFile(file+".yaml", t.policy, 0o600); err != nil {
+			return err
+		}
+		args = append(args, "--policy-config-file="+file+".yaml")
+	}
+
+	stopReplacing, err := w.replaceEvicted(ctx)
+	if err != nil {
+		return err
+	}
+	running, err := launch(file+".log", t.env, program, args...)
+	if err == nil {
+		err = (&session{world: w, subject: running, options: o, trial: t.name, figures: results}).run(ctx, t.steps)
+		running.Kill()
+	}
+	stopReplacing()
+	return errors.Join(err, w.reset(ctx))
+}
+
+func (s *session) run(ctx context.Context, steps []step) error {
+	for _, step := range steps {
+		if step.on != nil && !step.on(s.shape) || slices.Contains(s.options.skip, step.name) {
+			continue
+		}
+		log.Printf("%s, %s: %s", s.name, s.trial, step.name)
+		if err := errors.Join(step.run(s, ctx), s.subject.err); err != nil {
+			return fmt.Errorf("%s, %s, %s: %w", s.name, s.trial, step.name, err)
+		}
+	}
+	return nil
+}
+
+func (s *session) record(name string, value float64) {
+	s.figures[s.trial+" "+name] = value
+	log.Printf("    %s = %.4g", name, value)
+}
+
+func (s *session) syncFloor(ctx context.Context) error {
+	err := s.awaitLog(ctx, 0, "synced")
+	s.record("start CPU", s.cpu())
+	s.record("start peak", s.peak())
+	return err
+}
+
+// startUp covers the sync, the first full pass, and every move that the pass leads to.
+func (s *session) startUp(ctx context.Context) error {
+	if err := s.awaitFirstEviction(ctx); err != nil {
+		return err
+	}
+	_, err := s.quiet(ctx, quietSpan)
+	s.record("start CPU", s.cpu())
+	s.record("start peak", s.peak())
+	s.record("start evictions", float64(s.evictionCount()))
+	if floor := s.figures["floor start CPU"]; floor > 0 && s.large() {
+		s.record("start ratio", s.cpu()/floor)
+	}
+	return err
+}
+
+// awaitFirstEviction keeps a slow API server from being taken for the end of the first pass.
+func (s *session) awaitFirstEviction(ctx context.Context) error {
+	return until(ctx, patience, "the first eviction", func() bool { return !s.large() || s.evictionCount() > 0 || s.State() != nil })
+}
+
+// outlastStart waits for the moves of the first pass to end, in a subject that never goes quiet.
+func (s *session) outlastStart(ctx context.Context) error {
+	err := s.awaitFirstEviction(ctx)
+	for seen := 0; err == nil && seen < s.evictionCount(); {
+		seen = s.evictionCount()
+		err = pause(ctx, 2*time.Second)
+	}
+	return err
+}
+
+func (s *session) rest(ctx context.Context) error {
+	began := time.Now()
+	share, err := s.share(func() error { return pause(ctx, restSpan) })
+	requests, requestsErr := s.plane.Requests(began)
+	calls := 0
+	for _, request := range requests {
+		if request.Verb != "watch" {
+			calls++
+			log.Printf("    at rest: %s %s", request.Verb, request.URI)
+		}
+	}
+	s.record("rest CPU", share)
+	s.record("rest calls", float64(calls))
+	return errors.Join(err, requestsErr)
+}
+
+// taintNext taints a node that hasn't been yet, and waits for the first eviction from it.
+func (s *session) taintNext(ctx context.Context) (took time.Duration, err error) {
+	if s.nextNode += 6; isTainted(s.nextNode) {
+		s.nextNode++
+	}
+	began := time.Now()
+	if err := s.taint(ctx, s.nextNode, true); err != nil {
+		return 0, err
+	}
+	err = until(ctx, patience, "an eviction from "+nodeName(s.nextNode), func() bool { return !s.firstEviction(s.nextNode).IsZero() })
+	return s.firstEviction(s.nextNode).Sub(began), err
+}
+
+// samples cuts a count down to what a program that polls can give in reasonable time.
+func (s *session) samples(count int) int {
+	if s.trial == "peer" {
+		return 1
+	}
+	return count
+}
+
+// drain measures all the CPU that a taint costs, up to the outcome of the last move off its node.
+func (s *session) drain(ctx context.Context) error {
+	count, used, evictions := s.samples(3), s.cpu(), s.evictionCount()
+	for range count {
+		if _, err := s.taintNext(ctx); err != nil {
+			return err
+		}
+		if _, err := s.quiet(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+	s.record("taint CPU", 1000*(s.cpu()-used)/float64(count))
+	s.record("taint evictions", float64(s.evictionCount()-evictions)/float64(count))
+	return nil
+}
+
+// latency lifts each taint at its first eviction, so that the next finds room in flight.
+func (s *session) latency(ctx context.Context) error {
+	count := 20
+	if s.standard {
+		count = 100
+	}
+	var waits []float64
+	used := s.cpu()
+	for range s.samples(count) {
+		took, err := s.taintNext(ctx)
+		if err := errors.Join(err, s.taint(ctx, s.nextNode, false)); err != nil {
+			return err
+		}
+		waits = append(waits, 1000*took.Seconds())
+	}
+	slices.Sort(waits)
+	s.record("first eviction CPU", 1000*(s.cpu()-used)/float64(len(waits)))
+	s.record("latency p50", waits[len(waits)/2])
+	s.record("latency p99", waits[int(math.Ceil(0.99*float64(len(waits))))-1])
+	return nil
+}
+
+func (s *session) churn(ctx context.Context) error {
+	if _, err := s.quiet(ctx, quietSpan); err != nil {
+		return err
+	}
+	share, err := s.share(func() error { return s.world.churn(ctx, churnSeconds) })
+	s.record("churn CPU", share)
+	return err
+}
+
+// join times the first line that names a pod, moved or held, from when fifty new nodes have settled.
+func (s *session) join(ctx context.Context) error {
+	if _, err := s.quiet(ctx, time.Second); err != nil {
+		return err
+	}
+	b := &batch{store: s.plane.Etcd()}
+	for i := range 50 {
+		b.put(ctx, s.node(s.nodes+i, false))
+	}
+	settled := time.Now().Add(settleTime)
+	if err := errors.Join(b.commit(ctx), pause(ctx, time.Until(settled))); err != nil {
+		return err
+	}
+	if err := s.awaitLog(ctx, len(s.logged(0)), "pod="); err != nil {
+		return err
+	}
+	s.record("join", 1000*time.Since(settled).Seconds())
+	_, err := s.quiet(ctx, quietSpan)
+	return err
+}
+
+func (s *session) takePeak(context.Context) error {
+	s.record("peak", s.peak())
+	return nil
+}
+
+// relist restarts the API server, which expires every watch. A taint then shows when the subject is back.
+func (s *session) relist(ctx context.Context) error {
+	s.plane.StopAPIServer()
+	if err := s.plane.StartAPIServer(ctx); err != nil {
+		return err
+	}
+	stop, err := s.replaceEvicted(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	if _, err := s.taintNext(ctx); err != nil {
+		return err
+	}
+	_, err = s.quiet(ctx, quietSpan)
+	s.record("relist peak", s.peak())
+	return err
+}
+
+// names lists the trials and steps, for -skip.
+func names() string {
+	var all []string
+	for _, t := range trials {
+		all = append(all, t.name)
+		for _, step := range t.steps[1:] {
+			all = append(all, step.name)
+		}
+	}
+	slices.Sort(all)
+	return strings.Join(slices.Compact(all), ", ")
+}
