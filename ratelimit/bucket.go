@@ -98,7 +98,7 @@ func (l *Limiter) overRate(r Request, now time.Time) *move.Hold {
 			continue
 		}
 		if at, ok := l.nextToken(bucket, now); !ok || at.After(now) {
-			return move.Holdf(move.PolicyLimit, move.OnMoves, "%s allows %s one move every %s", limit.Setting, subject, limit.Every).
+			return move.Holdf(move.PolicyLimit, l.sooner(at), "%s allows %s one move every %s", limit.Setting, subject, limit.Every).
 				Till(at).Fixf("raise %s", limit.Setting)
 		}
 	}

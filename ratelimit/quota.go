@@ -82,16 +82,25 @@ func (l *Limiter) OverLimit(r Request, now time.Time) *move.Hold {
 	if r.Optional {
 		allowed := max(2, r.Replicas)
 		if full, frees := l.history.full(r.Pod.Workload(), allowed, time.Hour, now, func(e *entry) bool { return e.optional }); full {
-			return move.Holdf(move.HourlyLimit, move.OnMoves, "%s has made %d optional moves within the hour", r.Pod.Workload(), allowed).Till(frees)
+			return move.Holdf(move.HourlyLimit, l.sooner(frees), "%s has made %d optional moves within the hour", r.Pod.Workload(), allowed).Till(frees)
 		}
 	}
 	for _, quota := range r.Limits.Quotas {
 		subject := quota.Per.of(r.Pod)
 		counts := func(e *entry) bool { return !quota.OwnStrategy || e.strategy == r.Strategy }
 		if full, frees := l.history.full(subject, quota.Max, r.Limits.Window, now, counts); full {
-			return move.Holdf(move.PolicyLimit, move.OnMoves, "%s allows %s %d evictions in %s", quota.Setting, subject, quota.Max, r.Limits.Window).
+			return move.Holdf(move.PolicyLimit, l.sooner(frees), "%s allows %s %d evictions in %s", quota.Setting, subject, quota.Max, r.Limits.Window).
 				Till(frees).Fixf("raise %s, or shorten limitWindow", quota.Setting)
 		}
 	}
 	return l.overRate(r, now)
+}
+
+// sooner returns what could make room before the time at which a limit does: the
+// end of a move if there is no such time, or the refusal of one not yet answered.
+func (l *Limiter) sooner(frees time.Time) move.Wake {
+	if frees.IsZero() || l.owed(l.bucket) > 0 {
+		return move.OnMoves
+	}
+	return 0
 }

@@ -23,6 +23,8 @@ type Config struct {
 	ratelimit.Config
 	NamespaceMode NamespaceMode
 	DryRun        bool
+	// Once keeps clean-up from taking its own replacements, so that it ends.
+	Once bool
 	// Interval is --descheduling-interval, which is also the default limitWindow.
 	Interval time.Duration
 	// MoveTimeout is when a move that has not ended has failed.

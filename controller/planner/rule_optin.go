@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
 )
 
 // NamespaceMode says what a namespace with no annotation means.
@@ -59,6 +60,9 @@ func (p *Planner) ModeOf(name string) Mode {
 func (r *run) Eligible(pod *cluster.Pod) bool {
 	mode := r.ModeOf(pod.Namespace)
 	if mode == Off || pod.Assumed || pod.Terminating || !r.inScope(pod) {
+		return false
+	}
+	if r.config.Once && r.entry.Rank() == move.CleanUp && r.Moved(pod) {
 		return false
 	}
 	if mode == DryRun || r.entry.dryRun {

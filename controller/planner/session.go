@@ -32,6 +32,8 @@ type Decision struct {
 	Held      []move.Held
 	// Next are the workloads within a wider scope that need a run of their own.
 	Next []move.Key
+	// Timers are when others within it will.
+	Timers map[move.Key]time.Time
 	// Notes are for the operator. The same note may come again.
 	Notes []string
 
@@ -116,21 +118,20 @@ func (s *Session) sweep(e *entry, strategy strategies.WorkloadStrategy, scope mo
 	r := &run{Session: s, entry: e, decision: &Decision{}, probing: true}
 	view := r.view(nil)
 	var faulted []strategies.Proposal
-	var timed []move.Key
+	decision.Timers = map[move.Key]time.Time{}
 	for _, workload := range s.workloadsIn(scope) {
 		r.found, r.decision.Again = nil, time.Time{}
 		strategy.Propose(view, workload)
 		if r.found != nil {
 			faulted = append(faulted, *r.found)
 		} else if !r.decision.Again.IsZero() {
-			timed = append(timed, e.key(move.Scope{Workload: workload})) // its own run sets its timer
+			decision.Timers[e.key(move.Scope{Workload: workload})] = r.decision.Again
 		}
 	}
 	slices.SortFunc(faulted, func(a, b strategies.Proposal) int { return view.Compare(&a, &b) })
 	for i := range faulted {
 		decision.Next = append(decision.Next, e.key(move.Scope{Workload: faulted[i].Pod.Workload()}))
 	}
-	decision.Next = append(decision.Next, timed...)
 }
 
 func (s *Session) workloadsIn(scope move.Scope) []cluster.Key {

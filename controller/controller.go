@@ -1,0 +1,207 @@
+// Package controller is reseat's loop. One goroutine owns the model, the planner
+// and the throttle. Watchers and API calls run beside it, and send it messages.
+package controller
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"reseat.dev/reseat/controller/evictor"
+	"reseat.dev/reseat/controller/planner"
+	"reseat.dev/reseat/controller/state"
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy"
+	"reseat.dev/reseat/internal/telemetry"
+	"reseat.dev/reseat/triggers"
+	"reseat.dev/reseat/watchers"
+)
+
+const (
+	// updatesPerStep keeps a flood of updates from starving decisions.
+	updatesPerStep = 1000
+	// stuckAfter is far longer than any one step takes.
+	stuckAfter = time.Minute
+)
+
+// Evictor makes a move's API call.
+type Evictor interface {
+	Evict(context.Context, *move.Move) evictor.Answer
+}
+
+// Store keeps what must outlive the process. It is a *state.Store.
+type Store interface {
+	Load(context.Context) (state.State, error)
+	Save(state.State)
+	Keep(ctx context.Context, leads func() bool)
+	WatchPause(context.Context, func(state.Pause))
+}
+
+// Options configure a Controller.
+type Options struct {
+	planner.Config
+	Policy     *policy.Policy
+	SettleTime time.Duration
+	// Published is the part of the state that tells commands how this process runs.
+	Published state.State
+
+	Evictor  Evictor
+	Store    Store
+	Recorder *telemetry.Recorder
+}
+
+// Controller watches, decides and evicts.
+type Controller struct {
+	options  Options
+	recorder *telemetry.Recorder
+	calls    chan func()
+	// synced and stopped are closed when the model is first whole, and when Run returns.
+	synced, stopped chan struct{}
+	// busySince is when the loop began its current step, or nil while it waits.
+	busySince atomic.Pointer[time.Time]
+
+	// All the rest belongs to the loop.
+	log      klog.Logger
+	cluster  *cluster.Cluster
+	planner  *planner.Planner
+	queue    *triggers.Queue
+	settling *triggers.Settling
+	waiting  *triggers.Waiting
+	holds    holds
+
+	watching bool
+	// reign is nil on a standby.
+	reign *reign
+	pause *state.Pause
+	// turn is the key that was last let out of the line.
+	turn       move.Key
+	recent     []move.Record
+	summary    Summary
+	said       map[string]bool
+	namespaces namespaces
+	published  publication
+}
+
+// New returns a Controller that does nothing until Run, and evicts nothing
+// outside Lead.
+func New(options Options) *Controller {
+	c := &Controller{
+		options: options, recorder: options.Recorder, calls: make(chan func()),
+		synced: make(chan struct{}), stopped: make(chan struct{}),
+		cluster: cluster.New(), settling: triggers.NewSettling(options.SettleTime), waiting: triggers.NewWaiting(),
+		holds: newHolds(), said: map[string]bool{},
+	}
+	c.planner = planner.New(c.cluster, options.Policy, options.Config,
+		func(node *cluster.NodeState) string { return c.settling.Awaits(c.cluster, node) })
+	c.planner.SetWatching(false)
+	c.recorder.NotifyFailures(options.Policy.FailureEvents)
+	return c
+}
+
+// Run is the loop. It keeps the model in step with the updates until ctx ends.
+func (c *Controller) Run(ctx context.Context, updates <-chan watchers.Update) {
+	defer close(c.stopped)
+	c.log = klog.FromContext(ctx)
+	c.queue = triggers.NewQueue()
+	defer c.queue.ShutDown()
+	go c.options.Store.WatchPause(ctx, func(pause state.Pause) { c.do(func() { c.setPause(pause) }) })
+
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	for {
+		var event func()
+		select {
+		case <-ctx.Done():
+			return
+		case update := <-updates:
+			event = func() { c.apply(update) }
+		case event = <-c.calls:
+		case <-c.queue.Ready():
+		case <-alarm.C:
+		}
+		now := time.Now()
+		c.busySince.Store(&now)
+		if event != nil {
+			event()
+		}
+		for i := 0; i < updatesPerStep && len(updates) > 0; i++ {
+			c.apply(<-updates)
+		}
+		if next := c.step(); next.IsZero() {
+			alarm.Stop()
+		} else {
+			alarm.Reset(time.Until(next))
+		}
+		c.busySince.Store(nil)
+	}
+}
+
+// step does whatever is due, and returns when the next thing will be, or zero.
+func (c *Controller) step() time.Time {
+	var next time.Time
+	if c.watching {
+		next = c.settle(time.Now())
+	}
+	if c.watching && c.reign != nil {
+		next = move.Earliest(next, c.review(time.Now()))
+		next = move.Earliest(next, c.tickInterval(time.Now()))
+		next = move.Earliest(next, c.decide())
+		c.finishOnce()
+	}
+	c.save()
+	return move.Earliest(next, c.publish(time.Now()))
+}
+
+// do runs f on the loop and waits for it. It reports false if the loop has stopped.
+func (c *Controller) do(f func()) bool {
+	done := make(chan struct{})
+	select {
+	case c.calls <- func() { defer close(done); f() }:
+		<-done
+		return true
+	case <-c.stopped:
+		return false
+	}
+}
+
+// Ready reports whether the model has synced.
+func (c *Controller) Ready() bool {
+	select {
+	case <-c.synced:
+		return true
+	default:
+		return false
+	}
+}
+
+// Live fails if the loop is stuck. An API server that is away doesn't stick it.
+func (c *Controller) Live() error {
+	if since := c.busySince.Load(); since != nil && time.Since(*since) > stuckAfter {
+		return fmt.Errorf("the loop has been in one step for %s", time.Since(*since).Round(time.Second))
+	}
+	return nil
+}
+
+// SetPolicy puts another policy in force. Published is its plain form.
+func (c *Controller) SetPolicy(next *policy.Policy, published string) {
+	c.do(func() {
+		c.planner.SetPolicy(next)
+		c.recorder.NotifyFailures(next.FailureEvents)
+		c.options.Published.Policy = published
+		c.forgetHolds()
+		c.changedState()
+		c.lookAtEverything(move.PolicyReloaded)
+	})
+}
+
+// say logs a message the first time that it comes up.
+func (c *Controller) say(message string) {
+	if !c.said[message] {
+		c.said[message] = true
+		c.log.Info(message)
+	}
+}

@@ -1,0 +1,119 @@
+package controller
+
+import (
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"reseat.dev/reseat/controller/evictor"
+	"reseat.dev/reseat/controller/state"
+	"reseat.dev/reseat/internal/move"
+)
+
+// evict makes a move's API call beside the loop.
+func (c *Controller) evict(m *move.Move) {
+	reign := c.reign
+	c.changedState()
+	reign.calls.Go(func() {
+		sent := time.Now()
+		answer := evictor.Answer{Verdict: evictor.Refused}
+		if reign.term.Held() {
+			answer = c.options.Evictor.Evict(reign.ctx, m)
+		}
+		answered := time.Now()
+		c.do(func() { c.answered(m, answer, sent, answered) })
+	})
+}
+
+func (c *Controller) answered(m *move.Move, answer evictor.Answer, sent, now time.Time) {
+	c.changedState()
+	c.wake(move.OnMoves)
+	switch answer.Verdict {
+	case evictor.Accepted, evictor.Background:
+		c.planner.Evicted(m, nil, now)
+		c.recorder.Evicted(m, sent, now, nil)
+		c.log.Info("Moving pod", moveFields(m)...)
+	case evictor.Unknown:
+		c.planner.Evicted(m, answer.Hold, now)
+		c.recorder.Evicted(m, sent, now, answer.Hold)
+		c.log.Info("Eviction got no clear answer, so the pod will tell", append(moveFields(m), "detail", answer.Hold.Detail)...)
+	case evictor.Gone:
+		// The model is behind. Until it catches up the pod is not asked for again.
+		c.planner.NotEvicted(m, move.Holdf(move.EvictionRefused, 0, "the pod is gone already"), 0, now)
+		c.retry(m)
+	case evictor.Refused:
+		c.planner.NotEvicted(m, answer.Hold, answer.RetryAfter, now)
+		if answer.Hold != nil {
+			c.recorder.Evicted(m, sent, now, answer.Hold)
+		}
+		c.retry(m)
+	}
+}
+
+// retry decides again about a pod that was not evicted after all.
+func (c *Controller) retry(m *move.Move) {
+	if c.reign == nil {
+		return
+	}
+	for _, key := range c.planner.Keys(move.Scope{Workload: m.Pod.Workload()}) {
+		c.queue.Soon(key, m.Cause)
+	}
+}
+
+// review tells how the moves in flight are going, and returns when to look again.
+func (c *Controller) review(now time.Time) time.Time {
+	progress := c.planner.Review(now)
+	for _, result := range progress.Overdue {
+		message := "Replacement is overdue"
+		if result.Landed != "" {
+			message += ", so no more pods will be moved to its node"
+		}
+		c.log.Info(message, resultFields(result)...)
+	}
+	for _, result := range progress.Ended {
+		c.summary.count(result.Outcome)
+		c.recorder.Ended(result)
+		c.log.Info("Move ended", append(resultFields(result), "outcome", result.Outcome, "took", result.Ended.Sub(result.Evicted).Round(time.Millisecond))...)
+		c.recent = append(c.recent[max(0, len(c.recent)-state.MaxRecent+1):], result.Record())
+		c.changedState()
+		if result.Outcome != move.Helped {
+			c.retry(result.Move)
+		}
+	}
+	for _, m := range progress.Withdrawn {
+		c.changedState()
+		c.retry(m)
+	}
+	c.wake(progress.Wake)
+
+	if hold := c.planner.Limiter().Breaker.Hold(); (hold != nil) != c.reign.tripped {
+		if c.reign.tripped = hold != nil; c.reign.tripped {
+			c.log.Info("Breaker tripped, so Ready pods stay where they are", "detail", hold.Detail, "fix", hold.Fix)
+		} else {
+			c.log.Info("Breaker closed")
+		}
+		c.published.stale = true
+	}
+	return progress.Next
+}
+
+func moveFields(m *move.Move) []any {
+	return withTrace(m, "pod", klog.KRef(m.Pod.Namespace, m.Pod.Name), "from", m.Pod.Node, "to", m.To,
+		"strategy", m.Strategy, "why", m.Why, "trigger", m.Cause.String())
+}
+
+func resultFields(result *move.Result) []any {
+	m := result.Move
+	fields := withTrace(m, "pod", klog.KRef(m.Pod.Namespace, m.Pod.Name), "from", m.Pod.Node, "to", result.Landed, "replacement", result.Replacement)
+	if result.Detail != "" {
+		fields = append(fields, "detail", result.Detail)
+	}
+	return fields
+}
+
+func withTrace(m *move.Move, fields ...any) []any {
+	if id := m.Span.Trace(); id != "" {
+		return append(fields, "traceID", id)
+	}
+	return fields
+}

@@ -1,0 +1,145 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/triggers"
+)
+
+// holds are the pods that each key's last run held.
+type holds struct {
+	byKey map[move.Key]*holding
+	// told are the reasons that each pod has been logged for.
+	told map[types.UID][]move.Reason
+}
+
+type holding struct {
+	held []move.Held
+	// origin is the trigger of the first run that held.
+	origin move.Cause
+}
+
+func newHolds() holds {
+	return holds{byKey: map[move.Key]*holding{}, told: map[types.UID][]move.Reason{}}
+}
+
+func (h *holds) origin(key move.Key) move.Cause {
+	if holding := h.byKey[key]; holding != nil {
+		return holding.origin
+	}
+	return move.Cause{}
+}
+
+func (h *holds) forgetPod(pod *cluster.Pod) { delete(h.told, pod.UID) }
+
+// all returns every held pod, best rank first.
+func (h *holds) all() []move.Held {
+	var all []move.Held
+	for _, holding := range h.byKey {
+		all = append(all, holding.held...)
+	}
+	slices.SortFunc(all, func(a, b move.Held) int {
+		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Pod.Namespace, b.Pod.Namespace), cmp.Compare(a.Pod.Name, b.Pod.Name),
+			cmp.Compare(a.Strategy, b.Strategy))
+	})
+	return all
+}
+
+func (h *holds) byReason() map[move.Reason]int {
+	counts := map[move.Reason]int{}
+	for _, holding := range h.byKey {
+		for i := range holding.held {
+			counts[holding.held[i].Reason]++
+		}
+	}
+	return counts
+}
+
+// hold replaces a key's holds, and tells of those that are news.
+func (c *Controller) hold(key move.Key, held []move.Held, cause move.Cause) {
+	type place struct {
+		pod    types.UID
+		node   string
+		reason move.Reason
+	}
+	// One pod stands for all on its node that an optional move could take.
+	placeOf := func(h *move.Held) place {
+		if h.Rank.Optional() {
+			return place{node: h.Pod.Node, reason: h.Reason}
+		}
+		return place{pod: h.Pod.UID, reason: h.Reason}
+	}
+	before := map[place]*move.Held{}
+	if last := c.holds.byKey[key]; last != nil {
+		for i := range last.held {
+			before[placeOf(&last.held[i])] = &last.held[i]
+		}
+	}
+	for i := range held {
+		if last := before[placeOf(&held[i])]; last != nil {
+			held[i].Since = last.Since
+		} else {
+			c.tell(&held[i])
+		}
+	}
+	if len(held) == 0 {
+		delete(c.holds.byKey, key)
+	} else {
+		c.holds.byKey[key] = &holding{held, cause}
+	}
+}
+
+func (c *Controller) tell(held *move.Held) {
+	told := c.holds.told[held.Pod.UID]
+	if slices.Contains(told, held.Reason) {
+		return
+	}
+	c.holds.told[held.Pod.UID] = append(told, held.Reason)
+	if held.Reason == move.BackingOff {
+		c.changedState() // a relapse starts a back-off within a run
+	}
+	c.recorder.Held(held)
+
+	log := c.log
+	// Waiting for the throttle is no news for a pod that has been held before, or
+	// that only stands for the next optional move.
+	if held.Reason.Passing() && (len(told) > 0 || held.Rank.Optional() && held.On&(move.OnTurn|move.OnMoves) != 0) {
+		log = log.V(2)
+	}
+	fields := []any{
+		"pod", klog.KRef(held.Pod.Namespace, held.Pod.Name), "from", held.Pod.Node, "strategy", held.Strategy, "why", held.Why,
+		"reason", held.Reason, "detail", held.Detail,
+	}
+	if held.Fix != "" && !held.Reason.Passing() {
+		fields = append(fields, "fix", held.Fix)
+	}
+	log.Info("Holding pod", fields...)
+}
+
+// dropHoldsNotIn forgets the holds within a sweep's scope that it no longer
+// finds any fault behind.
+func (c *Controller) dropHoldsNotIn(sweep move.Key, found []move.Key) {
+	still := make(map[move.Key]bool, len(found))
+	for _, key := range found {
+		still[key] = true
+	}
+	for key := range c.holds.byKey {
+		within := sweep.Scope.Namespace == "" || sweep.Scope.Namespace == key.Scope.Workload.Namespace
+		if within && key.Strategy == sweep.Strategy && key.Profile == sweep.Profile && !still[key] {
+			delete(c.holds.byKey, key)
+			c.waiting.Forget(key)
+		}
+	}
+}
+
+// forgetHolds is for when a full pass is about to decide everything afresh.
+func (c *Controller) forgetHolds() {
+	clear(c.holds.byKey)
+	c.waiting = triggers.NewWaiting()
+}

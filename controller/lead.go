@@ -1,0 +1,137 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"reseat.dev/reseat/controller/planner"
+	"reseat.dev/reseat/controller/state"
+	"reseat.dev/reseat/internal/move"
+)
+
+// reign is a stretch of time in which this process may evict.
+type reign struct {
+	ctx  context.Context
+	term *Term
+	// calls are the API calls under way.
+	calls sync.WaitGroup
+	// finish ends the reign, when --once has nothing left to do.
+	finish context.CancelFunc
+
+	lastPass time.Time
+	tripped  bool
+	unsaved  bool
+}
+
+// Lead makes moves until ctx ends or, with Once, until no more can be made. It
+// begins when the model has synced. Run must outlive it.
+func (c *Controller) Lead(ctx context.Context, term *Term) error {
+	select {
+	case <-c.synced:
+	case <-ctx.Done():
+		return nil
+	}
+	saved, warning := c.options.Store.Load(ctx)
+	if ctx.Err() != nil {
+		return nil
+	}
+	// Without the state, or after another leader, nothing says what was just spent.
+	spent := term != nil && term.TookOver || errors.Is(warning, state.ErrCorrupt) || errors.Is(warning, state.ErrNewer)
+	switch {
+	case errors.Is(warning, state.ErrMissing):
+		klog.FromContext(ctx).Info("Starting with no saved state", "detail", warning)
+	case warning != nil:
+		klog.FromContext(ctx).Info("Starting without the saved state, so earlier back-offs are forgotten", "detail", warning)
+	}
+
+	// The state is written for a little longer than moves are made, to get the last of them.
+	keepCtx, stopKeeping := context.WithCancel(context.WithoutCancel(ctx))
+	var keeping sync.WaitGroup
+	keeping.Go(func() { c.options.Store.Keep(keepCtx, term.Held) })
+	defer keeping.Wait()
+	defer stopKeeping()
+
+	r := &reign{term: term}
+	r.ctx, r.finish = context.WithCancel(ctx)
+	defer r.finish()
+	c.do(func() { c.begin(r, &saved, spent) })
+	<-r.ctx.Done()
+	c.do(c.abdicate)
+	r.calls.Wait()
+	c.do(c.saveNow)
+	return nil
+}
+
+func (c *Controller) begin(r *reign, saved *state.State, spent bool) {
+	now := time.Now()
+	c.reign, r.lastPass = r, now
+	if c.pause == nil {
+		c.setPause(saved.Pause)
+	}
+	c.recent = slices.Clone(saved.Recent)
+	c.planner.Restore(planner.Memory{Backoffs: saved.Backoffs, InFlight: saved.InFlight, Recent: saved.Recent, ResumedAt: saved.ResumedAt}, now)
+	if spent {
+		c.planner.Limiter().Drain(now)
+	}
+	c.changedState()
+	c.lookAtEverything(move.Started)
+}
+
+func (c *Controller) abdicate() {
+	c.summary.InFlight, c.summary.Held = c.planner.Limiter().InFlight(), c.holds.all()
+	c.reign = nil
+	c.forgetHolds()
+	c.published.stale = true
+}
+
+func (c *Controller) setPause(pause state.Pause) {
+	last := c.pause
+	c.pause = &pause
+	c.planner.SetPaused(pause.Paused)
+	c.published.stale = true
+	switch {
+	case pause.Paused && (last == nil || !last.Paused):
+		c.log.Info("Paused, so nothing will be evicted until: reseat resume", "by", pause.By, "reason", pause.Reason)
+	case !pause.Paused && last != nil && (last.Paused || !last.ResumedAt.Equal(pause.ResumedAt)):
+		c.log.Info("Resumed", "by", pause.By)
+		c.planner.Forgive()
+		c.lookAtEverything(move.Resumed)
+	}
+}
+
+// changedState asks for the state to be saved at the end of this step.
+func (c *Controller) changedState() {
+	c.published.stale = true
+	if c.reign != nil {
+		c.reign.unsaved = true
+	}
+}
+
+func (c *Controller) save() {
+	if c.reign != nil && c.reign.unsaved {
+		c.reign.unsaved = false
+		c.saveNow()
+	}
+}
+
+func (c *Controller) saveNow() {
+	if c.planner.DryRun() {
+		return
+	}
+	next := c.options.Published
+	next.Backoffs, next.Recent, next.InFlight = c.planner.Limiter().Backoffs(time.Now()), slices.Clone(c.recent), c.inFlight()
+	c.options.Store.Save(next)
+}
+
+func (c *Controller) inFlight() []move.Record {
+	var records []move.Record
+	for _, m := range c.planner.InFlight() {
+		records = append(records, m.Record())
+	}
+	return records
+}

@@ -1,0 +1,35 @@
+package controller
+
+import (
+	"fmt"
+
+	"reseat.dev/reseat/controller/planner"
+	"reseat.dev/reseat/internal/cluster"
+)
+
+// OptInCommand is the kubectl command that opts a namespace in.
+const OptInCommand = "kubectl annotate namespace NAME " + cluster.MarkEnabled + "=true"
+
+// namespaces is what the last survey found.
+type namespaces struct {
+	optedIn  int
+	surveyed bool
+}
+
+// surveyNamespaces counts those that have opted in, and speaks up when none has
+// or when an annotation means nothing.
+func (c *Controller) surveyNamespaces() {
+	optedIn := 0
+	for namespace := range cluster.List[*cluster.Namespace](c.cluster, cluster.KindNamespace, "") {
+		switch value, set := namespace.Marks[cluster.MarkEnabled]; {
+		case c.planner.ModeOf(namespace.Name) != planner.Off:
+			optedIn++
+		case set && !namespace.Terminating && !namespace.Marks.Is(cluster.MarkEnabled, "false"):
+			c.say(fmt.Sprintf("Namespace %s is left alone, because its annotation %s is %q: use true, dry-run or false", namespace.Name, cluster.MarkEnabled, value))
+		}
+	}
+	if optedIn == 0 && (c.namespaces.optedIn > 0 || !c.namespaces.surveyed) {
+		c.log.Info("No namespace has opted in, so nothing will move. Opt one in with: " + OptInCommand)
+	}
+	c.namespaces = namespaces{optedIn, true}
+}
