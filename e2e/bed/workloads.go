@@ -192,7 +192,7 @@ func (c *Cluster) Deploy(workloads ...*Workload) {
 	for _, w := range workloads {
 		w.namespace = cmp.Or(w.namespace, c.Namespace)
 		if len(w.nodes) > 0 {
-			defer c.Admit(w.dealer())()
+			defer c.Redirect(workloadName(c.Namespace, w.namespace, w.name), w.nodes...)()
 		}
 		c.Create(w.owner(metav1.ObjectMeta{Namespace: w.namespace, Name: w.name}))
 	}
@@ -207,14 +207,15 @@ func (c *Cluster) Deploy(workloads ...*Workload) {
 	}
 }
 
-func (w *Workload) dealer() func(*Admission) {
+// Redirect deals a workload's new pods out to these nodes in turn, past the scheduler, until lift is called.
+func (c *Cluster) Redirect(workload string, nodes ...string) (lift func()) {
 	dealt := 0
-	return func(a *Admission) {
-		if a.Pod != nil && a.Pod.Namespace == w.namespace && a.Pod.Labels[workloadLabel] == w.name {
-			a.Bind(w.nodes[dealt%len(w.nodes)])
+	return c.Admit(func(a *Admission) {
+		if a.Pod != nil && c.recorder.workloadOf(a.Pod) == workload {
+			a.Bind(nodes[dealt%len(nodes)])
 			dealt++
 		}
-	}
+	})
 }
 
 // PatchDeployment applies a strategic merge patch to a Deployment.

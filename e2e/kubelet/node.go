@@ -68,6 +68,13 @@ func (f *Fleet) PowerOff(ctx context.Context, node string) error {
 // Silence leaves a node dead but unnoticed: its Lease has expired, while it and its pods still read Ready.
 func (f *Fleet) Silence(ctx context.Context, node string) error { return f.setPower(ctx, node, false) }
 
+// Powered reports whether a node's kubelet is running.
+func (f *Fleet) Powered(node string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.powered[node]
+}
+
 // Heartbeat renews a node's Lease and posts a status in which only the time has changed.
 func (f *Fleet) Heartbeat(ctx context.Context, node string) error {
 	if err := f.writeLease(ctx, node, time.Now()); err != nil {
