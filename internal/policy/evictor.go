@@ -10,6 +10,8 @@ type Evictor struct {
 	NamespaceSelector Selector
 	// TargetNodes must match a node that the pod fits on.
 	TargetNodes Selector
+	// NodeFit is kept only so that a converted policy still suits upstream. reseat always checks the fit.
+	NodeFit bool
 
 	Protect           Protections
 	PriorityThreshold PriorityThreshold

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"strings"
@@ -37,6 +38,40 @@ func (m *MigrationLimits) Freezes(replicas int) bool {
 	migrating, _ := m.MaxPerWorkload.Of(replicas)
 	unavailable, _ := m.MaxUnavailable.Of(replicas)
 	return replicas <= 1 || replicas == migrating || replicas == unavailable
+}
+
+// normalised fills in defaults and clears what has no effect, so that equal meanings are equal values.
+func (m *MigrationLimits) normalised() MigrationLimits {
+	n := *m
+	if n.EvictBurst = max(n.EvictBurst, 1); n.EvictQPS == 0 {
+		n.EvictBurst = 0
+	}
+	workload, namespace := &n.ObjectLimiters.Workload, &n.ObjectLimiters.Namespace
+	workload.MaxMigrating = cmp.Or(workload.MaxMigrating, n.MaxPerWorkload, Replicas{unit: autoReplicas})
+	if namespace.MaxMigrating.unit != countOfReplicas || namespace.MaxMigrating.n == 0 {
+		namespace.Duration = 0
+	}
+	for _, limiter := range []*ObjectLimiter{workload, namespace} {
+		if limiter.Burst = max(limiter.Burst, 1); limiter.Duration == 0 {
+			*limiter = ObjectLimiter{}
+		}
+	}
+	return n
+}
+
+func (m *MigrationLimits) check(r *Report, at string) {
+	workload, namespace := m.ObjectLimiters.Workload, m.ObjectLimiters.Namespace
+	for _, limiter := range []struct {
+		name string
+		ObjectLimiter
+	}{{"workload", workload}, {"namespace", namespace}} {
+		if limiter.Duration == 0 && limiter.ObjectLimiter != (ObjectLimiter{}) {
+			r.Warn(at+"objectLimiters."+limiter.name, "the "+limiter.name+" limiter has no duration, so it limits nothing", "set its duration, such as 5m")
+		}
+	}
+	if namespace.Duration > 0 && m.normalised().ObjectLimiters.Namespace.Duration == 0 {
+		r.Warn(at+"objectLimiters.namespace", "the namespace limiter has no whole number for maxMigrating, so it limits nothing", "set maxMigrating to 1 or more")
+	}
 }
 
 // ObjectLimiters give each workload and each namespace a token bucket of its own.

@@ -54,6 +54,8 @@ type Policy struct {
 	// Differences lists where reseat acts differently from the tool that the
 	// policy was written for.
 	Differences []string
+
+	source source
 }
 
 // Limits cap the evictions of all profiles together within a sliding window.

@@ -21,7 +21,8 @@ const (
 type Problem struct {
 	Severity Severity
 	File     string
-	// Line counts from the top of the file, also for a policy embedded in another document.
+	// Line counts from the top of the file, also for a policy embedded in another
+	// document. It is zero if the file could not be read.
 	Line    int
 	Message string
 	Fix     string
@@ -29,7 +30,11 @@ type Problem struct {
 
 // String formats the problem on one line, as a compiler would.
 func (p Problem) String() string {
-	return printable(fmt.Sprintf("%s:%d: %s: %s; %s", p.File, p.Line, p.Severity, p.Message, p.Fix))
+	where := p.File
+	if p.Line > 0 {
+		where += ":" + strconv.Itoa(p.Line)
+	}
+	return printable(fmt.Sprintf("%s: %s: %s; %s", where, p.Severity, p.Message, p.Fix))
 }
 
 // printable escapes what a terminal would act on, since messages quote the file.

@@ -5,7 +5,7 @@ import "slices"
 // Filter picks names by listing either the ones to take or the ones to leave.
 type Filter struct {
 	// Include lists the only names to take.
-	Include []string `json:"include"`
+	Include []string `json:"include" bare:"true"`
 	// Exclude lists the names to leave.
 	Exclude []string `json:"exclude"`
 }
