@@ -1,0 +1,228 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"reseat.dev/reseat/controller"
+	"reseat.dev/reseat/controller/evictor"
+	"reseat.dev/reseat/controller/state"
+	"reseat.dev/reseat/controller/status"
+	"reseat.dev/reseat/internal/policy"
+	"reseat.dev/reseat/internal/telemetry"
+	"reseat.dev/reseat/strategies"
+	"reseat.dev/reseat/watchers"
+)
+
+// updateBuffer lets the watchers decode ahead while the loop decides.
+const updateBuffer = 256
+
+// runner is the controller's flags.
+type runner struct {
+	connection connection
+	policy     policySource
+	tuning     tuning
+	election   election
+	observing  observing
+	logging    logging
+	profiler   profiler
+
+	stateNamespace string
+	statusAddress  string
+	timeout        time.Duration
+}
+
+func newRunCommand() *cobra.Command {
+	r := &runner{}
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run the controller (the same as no command)",
+		Long: "reseat watches nodes and pods, and moves a pod within seconds when it can predict that the move will help.\n" +
+			"It touches only the namespaces that opt in:\n\n  " + controller.OptInCommand,
+		Example: `  # See what it would do, and change nothing
+  reseat --dry-run
+
+  # Rebalance now, then exit
+  reseat --once
+
+  # Run with a policy of your own
+  reseat --policy-config-file policy.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, err := r.logging.start(cmd.Context(), cmd.ErrOrStderr())
+			if err != nil {
+				return err
+			}
+			if err := r.run(ctx, cmd.OutOrStdout()); ctx.Err() == nil {
+				return err
+			}
+			return nil // told to stop, at whatever point
+		},
+	}
+	flags := cmd.Flags()
+	r.connection.addFlags(flags)
+	r.policy.addFlags(flags)
+	r.tuning.addFlags(flags)
+	r.election.addFlags(flags, false)
+	r.observing.addFlags(flags)
+	r.logging.addFlags(flags)
+	r.profiler.addFlags(flags)
+	flags.BoolVar(&r.tuning.config.DryRun, "dry-run", false, "report the moves, and write nothing")
+	flags.BoolVar(&r.tuning.config.Once, "once", false, "move until nothing more can, await the replacements, print a summary and exit")
+	flags.DurationVar(&r.timeout, "timeout", 10*time.Minute, "the longest that --once may take")
+	flags.StringVar(&r.stateNamespace, "state-namespace", "", "namespace of the "+state.Name+" ConfigMap (default: the pod's own, else kube-system)")
+	flags.StringVar(&r.statusAddress, "status-address", "127.0.0.1:10259", "address of the status page; empty turns it off")
+	return cmd
+}
+
+// prepare finds every mistake that needs no API server.
+func (r *runner) prepare(ctx context.Context) (controller.Options, error) {
+	var options controller.Options
+	if err := errors.Join(r.tuning.validate(), r.election.validate()); err != nil {
+		return options, err
+	}
+	if r.timeout <= 0 {
+		return options, fmt.Errorf("--timeout is %s, and must be above 0", r.timeout)
+	}
+	scheduler, warnings, err := r.tuning.loadScheduler()
+	if err != nil {
+		return options, err
+	}
+	for _, warning := range warnings {
+		klog.FromContext(ctx).Info("Scheduler configuration: " + warning)
+	}
+	if options.Policy, err = r.policy.load(ctx); err != nil {
+		return options, err
+	}
+	plain, err := policy.Marshal(options.Policy, strategies.Catalog)
+	options.Config, options.SettleTime = r.tuning.config, r.tuning.settleTime
+	options.Published = state.State{Policy: string(plain), SchedulerConfig: scheduler, Flags: r.tuning.values()}
+	return options, err
+}
+
+func (r *runner) run(ctx context.Context, out io.Writer) error {
+	options, err := r.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	dryRun := options.DryRun || options.Policy.DryRun
+	r.election.enabled = r.election.enabled && !dryRun
+	r.stateNamespace = cmp.Or(r.stateNamespace, defaultStateNamespace())
+	config, err := r.connection.config()
+	if err != nil {
+		return err
+	}
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	respectMemoryLimit(ctx)
+	if err := r.profiler.start(ctx); err != nil {
+		return err
+	}
+	if options.Recorder, err = r.observing.recorder(ctx, telemetry.Options{Client: client, DryRun: dryRun}); err != nil {
+		return err
+	}
+	defer options.Recorder.Close()
+
+	// Probes are answered from now on, although the API server may be long in coming.
+	var running atomic.Pointer[controller.Controller]
+	stopServing, err := r.observing.serve(ctx, options.Recorder, probesOf(&running))
+	if err != nil {
+		return err
+	}
+	defer stopServing()
+
+	if options.ServerMinor, err = r.awaitServer(ctx, config, dryRun); err != nil {
+		return err
+	}
+	if options.Evictor, err = evictor.New(config); err != nil {
+		return err
+	}
+	options.Store = state.NewStore(client.CoreV1(), r.stateNamespace)
+	running.Store(controller.New(options))
+	return r.control(ctx, config, running.Load(), out)
+}
+
+func probesOf(running *atomic.Pointer[controller.Controller]) status.Probes {
+	return status.Probes{
+		Ready: func() bool { return running.Load() != nil && running.Load().Ready() },
+		Live: func() error {
+			if running.Load() == nil {
+				return nil
+			}
+			return running.Load().Live()
+		},
+	}
+}
+
+// awaitServer checks the server and reseat's rights. After a power cut reseat may
+// be up first, so the controller waits for a server that is away.
+func (r *runner) awaitServer(ctx context.Context, config *rest.Config, dryRun bool) (serverMinor int, err error) {
+	var needs []watchers.Permission
+	if !dryRun {
+		needs = append(needs, watchers.Permission{Verb: "create", Resource: "pods/eviction"})
+	}
+	for told := false; ; told = true {
+		serverMinor, err = watchers.Preflight(ctx, config, needs...)
+		if r.tuning.config.Once || !errors.Is(err, watchers.ErrUnreachable) {
+			return serverMinor, err
+		}
+		if !told {
+			klog.FromContext(ctx).Error(err, "Waiting for the API server")
+		}
+		select {
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// control runs the watchers and the loop, and lets the loop lead when it may.
+func (r *runner) control(ctx context.Context, config *rest.Config, c *controller.Controller, out io.Writer) error {
+	watch, err := watchers.New(config)
+	if err != nil {
+		return err
+	}
+	leadCtx, stopLeading := context.WithCancel(ctx)
+	defer stopLeading()
+	if r.tuning.config.Once {
+		defer time.AfterFunc(r.timeout, stopLeading).Stop()
+	}
+
+	// The loop outlives the signal, to hear the last answers and save the state.
+	loopCtx, stopLoop := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	var watchErr error
+	updates := make(chan watchers.Update, updateBuffer)
+	background.Go(func() { c.Run(loopCtx, updates) })
+	background.Go(func() {
+		defer stopLeading()
+		watchErr = watch.Run(loopCtx, updates)
+	})
+
+	err = r.election.run(leadCtx, config, r.stateNamespace, c.Lead)
+	summary, synced := c.Summary(), c.Ready()
+	stopLoop()
+	background.Wait()
+	switch {
+	case err != nil || watchErr != nil || !r.tuning.config.Once:
+		return errors.Join(watchErr, err)
+	case !synced:
+		return fmt.Errorf("the cluster could not be read within %s: raise --timeout", r.timeout)
+	}
+	printSummary(out, &summary)
+	return nil
+}
