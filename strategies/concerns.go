@@ -15,7 +15,13 @@ func ownWorkload(change move.Change) []move.Scope {
 	return nil
 }
 
-func ownNode(change move.Change) []move.Scope { return []move.Scope{{Node: change.Node()}} }
+// ownNode is the scope of a change to a node that has pods.
+func (v *View) ownNode(change move.Change) []move.Scope {
+	if node := v.Node(change.Node()); node != nil && len(node.Pods) > 0 {
+		return []move.Scope{{Node: node.Name}}
+	}
+	return nil
+}
 
 // neighbours returns the workloads that have a rule about other pods, as told
 // by has, and whose rule the change to a pod or a node may have upset.

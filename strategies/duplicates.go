@@ -28,7 +28,7 @@ func (*Duplicates) Concerns(v *View, change move.Change) []move.Scope {
 	case change.Is(move.NodeOpened | move.NodeEased | move.NodeRelabelled):
 		return everything
 	case change.Is(move.NodeClosed | move.NodeTainted):
-		return ownNode(change)
+		return v.ownNode(change)
 	case change.Is(move.PodLayout) && !v.alone(change.Pod()):
 		return []move.Scope{{Workload: change.Pod().Workload()}}
 	}

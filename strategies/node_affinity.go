@@ -45,12 +45,12 @@ func (s *NodeAffinity) Rank() move.Rank {
 func (s *NodeAffinity) acts(on NodeAffinityType) bool { return slices.Contains(s.NodeAffinityType, on) }
 
 // Concerns implements Strategy.
-func (s *NodeAffinity) Concerns(_ *View, change move.Change) []move.Scope {
+func (s *NodeAffinity) Concerns(v *View, change move.Change) []move.Scope {
 	switch {
 	case s.acts(PreferredAffinity) && change.Is(move.NodeOpened|move.NodeEased|move.NodeRelabelled):
 		return everything
-	case change.Is(move.NodeRelabelled | move.NodeMarked):
-		return ownNode(change)
+	case change.Is(move.NodeRelabelled | move.NodeAdded):
+		return v.ownNode(change)
 	case change.Is(move.PodArrived|move.PodEdited) && (change.Pod().Rules.Requires() || change.Pod().Rules.Prefers()):
 		return ownWorkload(change)
 	}

@@ -56,8 +56,8 @@ func (s *NodeTaints) Concerns(v *View, change move.Change) []move.Scope {
 	switch {
 	case node == nil || !slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool { return s.actsOn(&taint) }):
 		return nil
-	case change.Is(move.NodeTainted | move.NodeMarked | move.NodeRelabelled):
-		return ownNode(change)
+	case change.Is(move.NodeTainted | move.NodeAdded | move.NodeRelabelled):
+		return v.ownNode(change)
 	case change.Is(move.PodArrived | move.PodEdited):
 		return ownWorkload(change)
 	}

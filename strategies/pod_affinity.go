@@ -25,7 +25,7 @@ func hasAffinity(t *cluster.Template) bool { return len(t.Affinity) > 0 }
 // Concerns implements Strategy.
 func (*PodAffinity) Concerns(v *View, change move.Change) []move.Scope {
 	switch {
-	case change.Is(move.PodLayout | move.NodeRelabelled | move.NodeMarked):
+	case change.Is(move.PodLayout | move.NodeRelabelled | move.NodeAdded):
 		return v.neighbours(change, hasAffinity)
 	case change.Is(move.NodeRemoved), change.Is(move.NamespaceEdited) && change.Old != nil:
 		return everything

@@ -24,7 +24,7 @@ func (*PodAntiAffinity) Rank() move.Rank { return move.HardRule }
 // Concerns implements Strategy.
 func (*PodAntiAffinity) Concerns(v *View, change move.Change) []move.Scope {
 	switch {
-	case change.Is(move.PodArrived | move.PodEdited | move.NodeRelabelled | move.NodeMarked):
+	case change.Is(move.PodArrived | move.PodEdited | move.NodeRelabelled | move.NodeAdded):
 		return v.neighbours(change, func(t *cluster.Template) bool { return len(t.AntiAffinity) > 0 })
 	case change.Is(move.NamespaceEdited) && change.Old != nil:
 		return everything // a term may select namespaces by their labels

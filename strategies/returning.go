@@ -33,6 +33,7 @@ func (v *View) expect(r *returning, rules *cluster.NodeRules, node *cluster.Node
 	if !v.Now.Before(until) || node.Draining() || !v.Sees(node) || !rules.AwaitsBoot(node.Node) {
 		return false
 	}
+	v.LookAgainAt(until)
 	if r.count++; r.first == nil || until.Before(r.until) {
 		r.first, r.until = node, until
 	}

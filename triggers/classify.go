@@ -81,8 +81,7 @@ func nodeChanges(old, current *cluster.Node) move.What {
 	case current == nil:
 		return move.NodeRemoved
 	case old == nil:
-		// Pods can be waiting on a node whose object was deleted and made anew.
-		return when(current.Ready, move.NodeOpened) | when(!current.Ready, move.NodeClosed) | move.NodeMarked
+		return move.NodeAdded | when(current.Ready, move.NodeOpened)
 	}
 	lifted := foreign(old.TaintsNotOn(current))
 	eased := len(lifted) > 0

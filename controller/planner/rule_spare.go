@@ -55,8 +55,12 @@ func (r *run) spare(c *candidate) *move.Hold {
 		missing--
 	}
 	if max(missing, flying) >= allowed {
-		return move.Holdf(move.WorkloadBusy, move.OnMoves|move.OnNodes,
+		hold := move.Holdf(move.WorkloadBusy, move.OnNodes,
 			"%s has %d of %d replicas Ready, and may be short of only %d", workload, replicas.Serving, replicas.Desired, allowed)
+		if flying > 0 {
+			hold.On |= move.OnMoves
+		}
+		return hold
 	}
 	return r.outOfOrder(c)
 }

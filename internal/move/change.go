@@ -16,6 +16,8 @@ const (
 	NodeTainted
 	NodeRelabelled
 	NodeMarked
+	// NodeAdded matters by itself only if pods were bound to the node before it appeared.
+	NodeAdded
 	NodeRemoved
 )
 

@@ -75,7 +75,7 @@ func (p PodBuilder) Singles(count int, node string) Objects {
 // Owners builds the pod's owners, asking for that many replicas.
 func (p PodBuilder) Owners(replicas int) Objects {
 	pod := p.API.DeepCopy()
-	owner, count := pod.OwnerReferences[0], ptr.To(int32(replicas)) //nolint:gosec // cases are small
+	owner, count := pod.OwnerReferences[0], ptr.To(int32(replicas))
 	meta := metav1.ObjectMeta{Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}
 	selector, template := App(pod.Labels["app"]), corev1.PodTemplateSpec{Spec: pod.Spec}
 	template.Spec.NodeName = ""

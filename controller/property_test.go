@@ -1,0 +1,233 @@
+package controller
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"reseat.dev/reseat/controller/planner"
+	"reseat.dev/reseat/internal/cluster"
+	. "reseat.dev/reseat/internal/cluster/clustertest" //nolint:revive,staticcheck // cases read as sentences
+	"reseat.dev/reseat/internal/placement"
+	"reseat.dev/reseat/strategies"
+)
+
+var seeds = flag.Uint64("seeds", 40, "how many random clusters to simulate")
+
+// restTime outlasts every back-off, grace and hourly limit that a story can set off.
+const restTime = 6 * time.Hour
+
+// story is a random cluster, policy and series of events. It has random numbers
+// of its own, so that what reseat does can't change what is drawn.
+type story struct {
+	*world
+	dice *rand.Rand
+}
+
+func (s story) chance(oneIn int) bool { return s.dice.IntN(oneIn) == 0 }
+
+func pick[T any](s story, choices ...T) T { return choices[s.dice.IntN(len(choices))] }
+
+func (s story) nodeName() string { return pick(s, slices.Sorted(maps.Keys(s.nodes))...) }
+
+func (s story) appName() string { return pick(s, slices.Sorted(maps.Keys(s.apps))...) }
+
+// node draws one of a node's states. Its size and zone follow from its number.
+func (s story) node(name string) NodeBuilder {
+	number := int(name[1] - '0')
+	node := Node(name).Zone(fmt.Sprint("z", number%3)).Size([]string{"4", "4", "8", "2"}[number%4], "8Gi")
+	if !s.chance(3) {
+		node.Label("disk", "ssd")
+	}
+	switch s.dice.IntN(12) {
+	case 0:
+		node.Taint(retired)
+	case 1:
+		node.Taint("tired:PreferNoSchedule")
+	case 2:
+		node.Cordoned()
+	case 3:
+		node.DownSince(time.Now())
+	}
+	return node
+}
+
+func (s story) deployAny() {
+	pod := Pod(fmt.Sprint("app", len(s.apps))).Requests(pick(s, "", "50m", "100m", "300m"), pick(s, "", "100Mi", "400Mi"))
+	name := pod.API.Name
+	switch s.dice.IntN(16) {
+	case 0:
+		pod.Spreads(corev1.LabelTopologyZone, corev1.DoNotSchedule)
+	case 1:
+		pod.Spreads(corev1.LabelTopologyZone, corev1.ScheduleAnyway).Spreads(corev1.LabelHostname, corev1.ScheduleAnyway)
+	case 2:
+		pod.Avoids(name, corev1.LabelHostname)
+	case 3:
+		pod.Selects("disk", "ssd")
+	case 4:
+		pod.Prefers("disk", "ssd", 50)
+	case 5:
+		pod.Annotate(pick(s, cluster.MarkEnabled, cluster.MarkEvict, cluster.MarkSafeToEvict), "false").Label("protected", "yes")
+	case 6:
+		pod.In("kube-system").Label("protected", "yes")
+	case 7:
+		pod.Needs("app0", corev1.LabelTopologyZone)
+	}
+	var nodes []string
+	for range pick(s, 1, 1, 1, 2, 3, 5, 12) {
+		nodes = append(nodes, pick(s, "n0", s.nodeName())) // piled up, as after a power cut
+	}
+	s.deploy(pod, nodes...)
+	if s.chance(5) && pod.API.Namespace == Namespace {
+		s.setBudget(name, len(nodes)-s.dice.IntN(2))
+	}
+}
+
+func (s story) policy() []string {
+	parts := []string{pick(s,
+		"Rebalance", "Rebalance", "Rebalance",
+		"LowNodeUtilization: {thresholds: {cpu: 20}, targetThresholds: {cpu: 40}}",
+		"LowNodeUtilization: {useDeviationThresholds: true, thresholds: {cpu: 10, memory: 10}, targetThresholds: {cpu: 10, memory: 10}}",
+	)}
+	for _, part := range []string{
+		taints + ": {includePreferNoSchedule: true}", restarts, "RemoveDuplicates",
+		"RemovePodsViolatingInterPodAntiAffinity", "RemovePodsViolatingInterPodAffinity",
+		"RemovePodsViolatingNodeAffinity: {nodeAffinityType: [requiredDuringSchedulingIgnoredDuringExecution, preferredDuringSchedulingIgnoredDuringExecution]}",
+		"RemovePodsViolatingTopologySpreadConstraint: {constraints: [DoNotSchedule, ScheduleAnyway]}",
+	} {
+		if !s.chance(4) {
+			parts = append(parts, part)
+		}
+	}
+	if s.chance(5) {
+		parts = append(parts, "HighNodeUtilization: {thresholds: {cpu: 20}}")
+	}
+	return parts
+}
+
+func (s story) happen() {
+	switch s.dice.IntN(7) {
+	case 0:
+		s.setNodes(s.node(fmt.Sprint("n", min(9, len(s.nodes)))))
+	case 1:
+		s.deployAny()
+	case 2:
+		s.scale(s.appName(), s.dice.IntN(6))
+	case 3:
+		s.editPods(s.appName(), func(pod PodBuilder) PodBuilder { return pod.Restarts(5) })
+	default:
+		s.setNodes(s.node(s.nodeName()))
+	}
+	s.pass(pick(s, 0, 100*time.Millisecond, 2*time.Second, 10*time.Second, 3*time.Minute))
+}
+
+func TestAnyClusterComesToRestWithinTheRules(t *testing.T) {
+	var clusters, idle, moves int
+	for seed := range *seeds {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			simulate(t, seed, func(w *world) {
+				s := story{w, rand.New(rand.NewPCG(seed, 1))}
+				s.add(NamespaceWith("kube-system"))
+				for i := range 2 + s.dice.IntN(5) {
+					s.setNodes(s.node(fmt.Sprint("n", i)))
+				}
+				for range 4 + s.dice.IntN(12) {
+					s.deployAny()
+				}
+				parts, qps, burst := s.policy(), pick(s, 0.2, 1, 10), pick(s, 1, 5)
+				p := s.run(under(t, parts...), withRate(qps, burst))
+				for range s.dice.IntN(12) {
+					s.happen()
+				}
+				s.pass(restTime)
+				evictions := s.evicted()
+				clusters, moves = clusters+1, moves+len(evictions)
+
+				expectThrottled(t, evictions, qps, burst)
+				for _, e := range evictions {
+					if e.move.Pod.Labels["protected"] != "" {
+						t.Errorf("a protected pod moved: %v", e)
+					}
+					if e.wasServing && e.replicas-e.serving > max(1, e.replicas/10) {
+						t.Errorf("%d of %d replicas were left Ready by %v", e.serving, e.replicas, e)
+					}
+				}
+				expectNothingLeft(s, p)
+				s.pass(restTime)
+				s.expectEvictions(len(evictions))
+				p.stop()
+				s.run(under(t, parts...))
+				s.pass(time.Hour)
+				s.expectEvictions(len(evictions))
+				if parts[0] == "Rebalance" && missedMove(s, p) {
+					idle++
+				}
+			})
+		})
+	}
+	t.Logf("%d moves in %d clusters; in %d a helpful move was left unmade", moves, clusters, idle)
+	if moves < clusters {
+		t.Errorf("only %d pods moved, so the stories test little", moves)
+	}
+}
+
+// expectNothingLeft checks that events alone have led to where a full pass would.
+func expectNothingLeft(s story, p *process) {
+	config := p.options.Config
+	config.DryRun = true
+	s.change(func() {
+		session := planner.New(s.truth, p.options.Policy, config, nil).Begin(time.Now())
+		defer session.End()
+		for _, m := range session.Exhaust().Rehearsed {
+			s.t.Errorf("a full pass would still move %s from %s to %s, for %s: %s", m.Pod.Name, m.Pod.Node, m.To, m.Strategy, m.Why)
+		}
+	})
+}
+
+// missedMove looks, by brute force and apart from the planner, for a pod that is
+// free to go and that the scheduler would send to a node 25 points emptier.
+func missedMove(s story, p *process) (missed bool) {
+	held := p.heldAtEnd()
+	s.change(func() {
+		for _, name := range slices.Sorted(maps.Keys(s.pods)) {
+			pod := s.pods[name].Shrunk()
+			from := s.truth.Node(pod.Node)
+			if !s.truth.Serving(pod) || !from.Open() || pod.Labels["protected"] != "" {
+				continue
+			}
+			before := strategies.Load(from)
+			undo := s.truth.Try()
+			s.truth.Put(pod.Leaving())
+			winners := s.scheduler.Predict(pod.Template, placement.Options{}).Winners
+			helps := len(winners) > 0 && !slices.ContainsFunc(winners, func(to *cluster.NodeState) bool {
+				gap := before - strategies.Load(to)
+				defer s.truth.Try()()
+				s.truth.Put(pod.StandIn(pod.Template, to.Name, true, Now))
+				return to == from || !to.Open() || gap < 0.25 || strategies.Load(to) >= before
+			})
+			if undo(); helps {
+				missed = true
+				s.t.Logf("missed: %s on %s, where the holds are %v", name, pod.Node, held[pod.Node])
+				return
+			}
+		}
+	})
+	return missed
+}
+
+// heldAtEnd returns the reasons that a stopped process last held for, by node.
+func (p *process) heldAtEnd() map[string][]string {
+	reasons := map[string][]string{}
+	for _, held := range p.summary.Held {
+		if held.Strategy == "Rebalance" {
+			reasons[held.Pod.Node] = append(reasons[held.Pod.Node], string(held.Reason))
+		}
+	}
+	return reasons
+}
