@@ -8,12 +8,9 @@ import (
 )
 
 var (
-	nodeType       = reflect.TypeFor[*node]()
-	durationType   = reflect.TypeFor[time.Duration]()
-	selectorType   = reflect.TypeFor[Selector]()
-	thresholdsType = reflect.TypeFor[Thresholds]()
-	windowsType    = reflect.TypeFor[Windows]()
-	pluginRefType  = reflect.TypeFor[pluginRef]()
+	nodeType     = reflect.TypeFor[*node]()
+	durationType = reflect.TypeFor[time.Duration]()
+	selectorType = reflect.TypeFor[Selector]()
 )
 
 // field is a setting: a struct field with a json tag. Args lists the other tags.

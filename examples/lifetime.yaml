@@ -1,0 +1,16 @@
+# yaml-language-server: $schema=policy.schema.json
+# Replace the pods labelled app=renderer once they are a day old.
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+profiles:
+  - name: default
+    pluginConfig:
+      - name: PodLifeTime
+        args:
+          maxPodLifeTimeSeconds: 86400
+          labelSelector:
+            matchLabels:
+              app: renderer
+    plugins:
+      deschedule:
+        enabled: [PodLifeTime]

@@ -1,0 +1,15 @@
+# yaml-language-server: $schema=policy.schema.json
+# Replace a pod that is crash-looping and has restarted 20 times.
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+profiles:
+  - name: default
+    pluginConfig:
+      - name: RemovePodsHavingTooManyRestarts
+        args:
+          podRestartThreshold: 20
+          includingInitContainers: true
+          states: [CrashLoopBackOff]
+    plugins:
+      deschedule:
+        enabled: [RemovePodsHavingTooManyRestarts]
