@@ -16,7 +16,7 @@ type LowUtilization struct {
 	// Thresholds make a node under-used when every resource is at or below them.
 	Thresholds policy.Thresholds `json:"thresholds"`
 	// TargetThresholds make a node over-used when any resource is above them.
-	TargetThresholds policy.Thresholds `json:"targetThresholds"`
+	TargetThresholds policy.Thresholds `json:"targetThresholds" harmless:"true"`
 	// UseDeviationThresholds reads both as distances from the mean.
 	UseDeviationThresholds bool `json:"useDeviationThresholds"`
 	// NumberOfNodes is the count of under-used nodes that must be exceeded.
