@@ -148,7 +148,7 @@ func (l *loader) readProfiles(specs []profileSpec, list *node) {
 			config, configured := configs[entry.Name]
 			ref, on := enabled[entry.Name]
 			if on && !configured {
-				if l.policy.Format != Koordinator {
+				if l.policy.Format != Koordinator && !l.refused {
 					l.warn(ref.at, entry.Name+" has no entry in pluginConfig, and runs with its defaults", fmt.Sprintf(`add "- name: %s" to pluginConfig`, entry.Name))
 				}
 				config.Args = newMap("", ref.at.line)

@@ -51,16 +51,17 @@ func (l *loader) stray(n *node, fields []field, in place) {
 		}
 		return
 	}
-	if w := l.words()[fold(n.key)]; w != nil {
-		l.misplaced(n, w, in)
-		return
-	}
 	message := fmt.Sprintf("unknown key %s in %s", quote(n.key), in.name)
 	names := make([]string, len(fields))
 	for i, f := range fields {
 		names[i] = f.name
 	}
-	if n.meant = closest(n.key, names); n.meant != "" {
+	meant := closest(n.key, names)
+	if w := l.words()[fold(n.key)]; w != nil && fold(meant) != fold(n.key)+"s" {
+		l.misplaced(n, w, in)
+		return
+	}
+	if n.meant = meant; meant != "" {
 		l.judge(n, fields[slices.Index(names, n.meant)].harmless() && len(n.children) == 0, message, "did you mean "+n.meant+"?")
 		return
 	}
