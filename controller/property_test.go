@@ -14,6 +14,7 @@ import (
 	"reseat.dev/reseat/controller/planner"
 	"reseat.dev/reseat/internal/cluster"
 	. "reseat.dev/reseat/internal/cluster/clustertest" //nolint:revive,staticcheck // cases read as sentences
+	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/placement"
 	"reseat.dev/reseat/strategies"
 )
@@ -128,7 +129,8 @@ func (s story) happen() {
 }
 
 func TestAnyClusterComesToRestWithinTheRules(t *testing.T) {
-	var clusters, idle, moves int
+	var clusters, moves int
+	idleness := idleness{reasons: map[move.Reason]int{}}
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			simulate(t, seed, func(w *world) {
@@ -165,15 +167,33 @@ func TestAnyClusterComesToRestWithinTheRules(t *testing.T) {
 				s.run(under(t, parts...))
 				s.pass(time.Hour)
 				s.expectEvictions(len(evictions))
-				if parts[0] == "Rebalance" && missedMove(s, p) {
-					idle++
+				if parts[0] == "Rebalance" {
+					idleness.count(missedMove(s, p))
 				}
 			})
 		})
 	}
-	t.Logf("%d moves in %d clusters; in %d a helpful move was left unmade", moves, clusters, idle)
+	t.Logf("%d moves in %d clusters. Under Rebalance: %+v", moves, clusters, idleness)
 	if moves < clusters {
 		t.Errorf("only %d pods moved, so the stories test little", moves)
+	}
+}
+
+// idleness counts the clusters that came to rest with a helpful move unmade.
+type idleness struct {
+	clusters, missed, unexplained int
+	reasons                       map[move.Reason]int
+}
+
+func (i *idleness) count(missed bool, reasons []move.Reason) {
+	if i.clusters++; missed {
+		i.missed++
+	}
+	if missed && len(reasons) == 0 {
+		i.unexplained++
+	}
+	for _, reason := range reasons {
+		i.reasons[reason]++
 	}
 }
 
@@ -190,44 +210,40 @@ func expectNothingLeft(s story, p *process) {
 	})
 }
 
-// missedMove looks, by brute force and apart from the planner, for a pod that is
-// free to go and that the scheduler would send to a node 25 points emptier.
-func missedMove(s story, p *process) (missed bool) {
-	held := p.heldAtEnd()
+// missedMove looks, by brute force and apart from the planner, for an unprotected
+// pod that the scheduler would send to a node 25 points emptier. It returns the
+// reasons that Rebalance gave for that pod's node.
+func missedMove(s story, p *process) (missed bool, reasons []move.Reason) {
 	s.change(func() {
 		for _, name := range slices.Sorted(maps.Keys(s.pods)) {
 			pod := s.pods[name].Shrunk()
-			from := s.truth.Node(pod.Node)
-			if !s.truth.Serving(pod) || !from.Open() || pod.Labels["protected"] != "" {
+			if missed = s.truth.Serving(pod) && pod.Labels["protected"] == "" && s.wouldEvenOut(pod); !missed {
 				continue
 			}
-			before := strategies.Load(from)
-			undo := s.truth.Try()
-			s.truth.Put(pod.Leaving())
-			winners := s.scheduler.Predict(pod.Template, placement.Options{}).Winners
-			helps := len(winners) > 0 && !slices.ContainsFunc(winners, func(to *cluster.NodeState) bool {
-				gap := before - strategies.Load(to)
-				defer s.truth.Try()()
-				s.truth.Put(pod.StandIn(pod.Template, to.Name, true, Now))
-				return to == from || !to.Open() || gap < 0.25 || strategies.Load(to) >= before
-			})
-			if undo(); helps {
-				missed = true
-				s.t.Logf("missed: %s on %s, where the holds are %v", name, pod.Node, held[pod.Node])
-				return
+			for _, held := range p.summary.Held {
+				if held.Strategy == "Rebalance" && held.Pod.Node == pod.Node {
+					reasons = append(reasons, held.Reason)
+				}
 			}
+			if len(reasons) == 0 {
+				s.t.Logf("%s of %v stays unexplained on %s, at %.2f", name, pod.NonZero, pod.Node, strategies.Load(s.truth.Node(pod.Node)))
+			}
+			return
 		}
 	})
-	return missed
+	return missed, reasons
 }
 
-// heldAtEnd returns the reasons that a stopped process last held for, by node.
-func (p *process) heldAtEnd() map[string][]string {
-	reasons := map[string][]string{}
-	for _, held := range p.summary.Held {
-		if held.Strategy == "Rebalance" {
-			reasons[held.Pod.Node] = append(reasons[held.Pod.Node], string(held.Reason))
-		}
-	}
-	return reasons
+func (s story) wouldEvenOut(pod *cluster.Pod) bool {
+	from := s.truth.Node(pod.Node)
+	before := strategies.Load(from)
+	defer s.truth.Try()()
+	s.truth.Put(pod.Leaving())
+	winners := s.scheduler.Predict(pod.Template, placement.Options{}).Winners
+	return from.Open() && len(winners) > 0 && !slices.ContainsFunc(winners, func(to *cluster.NodeState) bool {
+		gap := before - strategies.Load(to)
+		defer s.truth.Try()()
+		s.truth.Put(pod.StandIn(pod.Template, to.Name, true, Now))
+		return to == from || !to.Open() || gap < 0.25 || strategies.Load(to) >= before || strategies.Load(from) >= before
+	})
 }

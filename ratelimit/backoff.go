@@ -34,11 +34,13 @@ func (l *Limiter) backoffDelay(failures int) time.Duration {
 
 // BackOff puts a workload on back-off, longer each time. For a node, it holds
 // the optional moves away from it.
-func (l *Limiter) BackOff(subject cluster.Key, why string, now time.Time) move.Backoff {
+func (l *Limiter) BackOff(subject cluster.Key, why string, now time.Time) {
 	l.forgive(now)
+	if b := l.backoffs[subject]; now.Before(b.Until) {
+		return // replicas that fail together are one failure
+	}
 	failures := l.backoffs[subject].Failures + 1
 	l.backoffs[subject] = move.Backoff{Subject: subject, Failures: failures, Until: now.Add(l.backoffDelay(failures)), Why: why}
-	return l.backoffs[subject]
 }
 
 // forgive forgets failures by time alone. A move that helps proves little: a

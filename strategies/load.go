@@ -36,10 +36,6 @@ func load(node *cluster.NodeState, pod *cluster.Pod, times int64) float64 {
 // Load is a node's load as Rebalance sees it, from 0 to 1.
 func Load(node *cluster.NodeState) float64 { return load(node, nil, 0) }
 
-func hasSibling(pod *cluster.Pod, node *cluster.NodeState) bool {
-	return !pod.Bare() && slices.ContainsFunc(node.Pods, func(other *cluster.Pod) bool { return other.Owner.UID == pod.Owner.UID && other.Live() })
-}
-
 // bound is a threshold on one resource, as a share from 0 to 1.
 type bound struct {
 	resource corev1.ResourceName

@@ -108,7 +108,7 @@ func (*LowUtilization) propose(v *View, source *cluster.NodeState, targets []*cl
 			continue
 		}
 		proposals = append(proposals, Proposal{
-			Pod: pod, Rank: move.Load, Severity: relief, Crowds: hasSibling(pod, targets[at]), Helps: hasRoom,
+			Pod: pod, Rank: move.Load, Severity: relief, Toward: targets[at], Helps: hasRoom,
 			Why: fmt.Sprintf("its node is over its target, with %s", high.describe(source)),
 		})
 	}

@@ -100,12 +100,19 @@ func (v *View) relieve(sources func() []*cluster.NodeState, propose func(source 
 	}
 }
 
-// offerFirst offers alternatives until one is accepted.
+// offerFirst offers alternatives until one is accepted, which begins or
+// extends the Effort.
 func (v *View) offerFirst(proposals []Proposal) Answer {
 	result := Refused
 	for _, proposal := range v.ordered(proposals) {
 		switch answer := v.Offer(proposal); answer {
-		case Accepted, Stop:
+		case Accepted:
+			v.Effort.Sources[proposal.Pod.Node] = true
+			if proposal.Toward != nil {
+				v.Effort.Targets[proposal.Toward.Name] = true
+			}
+			return answer
+		case Stop:
 			return answer
 		case Later:
 			result = Later
@@ -127,11 +134,20 @@ func (v *View) Compare(a, b *Proposal) int {
 		cmp.Compare(a.Rank, b.Rank),
 		falseFirst(a.Rank.Optional() && v.Moved(a.Pod), b.Rank.Optional() && v.Moved(b.Pod)),
 		cmp.Compare(b.Severity, a.Severity),
-		falseFirst(a.Crowds, b.Crowds),
 	); order != 0 {
 		return order
 	}
+	if order := falseFirst(a.crowds(), b.crowds()); order != 0 {
+		return order
+	}
 	return v.compareCost(a.Pod, b.Pod)
+}
+
+// crowds reports whether the pod would land beside a replica of its own.
+func (p *Proposal) crowds() bool {
+	return p.Toward != nil && slices.ContainsFunc(p.Toward.Pods, func(other *cluster.Pod) bool {
+		return other.Template == p.Pod.Template || other.Owner.Kind == cluster.KindStatefulSet && other.Owner.UID == p.Pod.Owner.UID
+	})
 }
 
 func (v *View) compareCost(a, b *cluster.Pod) int {

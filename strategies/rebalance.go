@@ -203,11 +203,10 @@ func (r *rebalancing) propose(source *cluster.NodeState, behind bool) []Proposal
 }
 
 func (r *rebalancing) proposal(pod *cluster.Pod, p *pool, source, target *cluster.NodeState, gain float64) Proposal {
-	r.v.Effort.Sources[source.Name], r.v.Effort.Targets[target.Name] = true, true
 	_, stop := r.gaps(source, p.mean)
 	withinShare := func(to *cluster.NodeState) bool { return p.down.count == 0 || halfway(to, pod, 1) <= p.mean }
 	proposal := Proposal{
-		Pod: pod, Rank: move.Load, Severity: gain, Crowds: hasSibling(pod, target),
+		Pod: pod, Rank: move.Load, Severity: gain, Toward: target,
 		Why: fmt.Sprintf("its node is at %.0f%% and %s at %.0f%%", 100*r.loads[source.Index], target.Name, 100*r.loads[target.Index]),
 		Helps: func(to *cluster.NodeState) bool {
 			return to.Open() && r.weighs(r.v, to) && load(source, pod, 0)-load(to, pod, 0) > stop && relief(pod, source, to) > 0 && withinShare(to)

@@ -50,8 +50,8 @@ type Proposal struct {
 	Why  string
 	// Severity orders one strategy's proposals, highest first.
 	Severity float64
-	// Crowds says that the pod would land beside a replica of its own.
-	Crowds bool
+	// Toward is the node that the strategy has in mind for the pod, if any.
+	Toward *cluster.NodeState
 
 	// Helps reports whether landing there lowers the strategy's measure. If it
 	// is nil any other node does, and for a clean-up the pod's own too.
