@@ -72,11 +72,13 @@ func (p *Planner) observePretences(change move.Change) {
 // Exhaust runs every strategy, best rank first, until none has a move left. With
 // DryRun set that is the whole plan: Rehearsed lists the moves, Held what
 // remains, and until End the model shows the result.
-func (s *Session) Exhaust() Decision {
+func (s *Session) Exhaust() Decision { return s.exhaust(move.Everything) }
+
+func (s *Session) exhaust(scope move.Scope) Decision {
 	var all Decision
 	for moved := true; moved; {
 		moved, all.Held = false, nil
-		for keys := s.Keys(move.Everything); len(keys) > 0; {
+		for keys := s.Keys(scope); len(keys) > 0; {
 			key := keys[0]
 			decision := s.Run(key)
 			if !decision.Unfinished {
