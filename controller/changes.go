@@ -36,6 +36,8 @@ func (c *Controller) setWatching(healthy bool) {
 	c.planner.SetWatching(healthy)
 	switch {
 	case !healthy:
+	case c.Ready() && c.pauseWatch.readable:
+		c.rereadPause()
 	case c.Ready():
 		c.lookAtEverything(move.WatchesBack)
 	default:

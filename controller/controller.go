@@ -75,8 +75,9 @@ type Controller struct {
 
 	watching bool
 	// reign is nil on a standby.
-	reign *reign
-	pause *state.Pause
+	reign      *reign
+	pause      *state.Pause
+	pauseWatch pauseWatch
 	// turn is the key that was last let out of the line.
 	turn       move.Key
 	recent     []move.Record
@@ -108,7 +109,8 @@ func (c *Controller) Run(ctx context.Context, updates <-chan watchers.Update) {
 	c.log = klog.FromContext(ctx)
 	c.queue = triggers.NewQueue()
 	defer c.queue.ShutDown()
-	go c.options.Store.WatchPause(ctx, func(pause state.Pause) { c.do(func() { c.setPause(pause) }) })
+	c.pauseWatch.parent = ctx
+	c.watchPause()
 
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()

@@ -89,21 +89,6 @@ func (c *Controller) abdicate() {
 	c.published.stale = true
 }
 
-func (c *Controller) setPause(pause state.Pause) {
-	last := c.pause
-	c.pause = &pause
-	c.planner.SetPaused(pause.Paused)
-	c.published.stale = true
-	switch {
-	case pause.Paused && (last == nil || !last.Paused):
-		c.log.Info("Paused, so nothing will be evicted until: reseat resume", "by", pause.By, "reason", pause.Reason)
-	case !pause.Paused && last != nil && (last.Paused || !last.ResumedAt.Equal(pause.ResumedAt)):
-		c.log.Info("Resumed", "by", pause.By)
-		c.planner.Forgive()
-		c.lookAtEverything(move.Resumed)
-	}
-}
-
 // changedState asks for the state to be saved at the end of this step.
 func (c *Controller) changedState() {
 	c.published.stale = true

@@ -66,11 +66,11 @@ func (s *Store) WatchPause(ctx context.Context, report func(Pause)) {
 			report(decodePause(data))
 		}
 	}
-	for ctx.Err() == nil {
+	for began := time.Now(); ctx.Err() == nil; {
 		wait := rewatchGap
 		err := s.follow(ctx, changed)
 		// A server that is starting may refuse for a moment what it allowed before.
-		if apierrors.IsForbidden(err) && last == nil {
+		if apierrors.IsForbidden(err) && last == nil && time.Since(began) > refusedGap {
 			wait = refusedGap
 		}
 		klog.FromContext(ctx).V(4).Info("The watch of the pause ended", "err", err)
