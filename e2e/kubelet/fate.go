@@ -22,6 +22,7 @@ var (
 	NeverStarts = Fate{phase: corev1.PodPending, waiting: "ContainerCreating"}
 	CannotPull  = Fate{phase: corev1.PodPending, waiting: "ImagePullBackOff"}
 	Fails       = Fate{phase: corev1.PodFailed}
+	Succeeds    = Fate{phase: corev1.PodSucceeded}
 )
 
 // CrashLoops is the fate of a pod whose containers have each restarted so many times, and wait to do so again.
@@ -45,6 +46,8 @@ func (f Fate) Status(pod *corev1.Pod) corev1.PodStatus {
 	switch {
 	case f.phase == corev1.PodFailed:
 		state.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error"}
+	case f.phase == corev1.PodSucceeded:
+		state.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed"}
 	case f.waiting != "":
 		state.Waiting = &corev1.ContainerStateWaiting{Reason: f.waiting}
 	default:
