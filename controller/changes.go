@@ -22,7 +22,7 @@ func (c *Controller) apply(update watchers.Update) {
 		return
 	}
 	update.Apply(c.cluster, func(old, current cluster.Object) {
-		for _, change := range triggers.Classify(old, current) {
+		if change, matters := triggers.Classify(old, current); matters {
 			c.observe(change, time.Now())
 		}
 	})

@@ -38,5 +38,4 @@ func (v *View) reached(moment time.Time) bool {
 	return true
 }
 
-// seconds stops at a century, since more would overflow into the past.
-func seconds(n int64) time.Duration { return time.Duration(min(n, 100*365*24*3600)) * time.Second }
+func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }

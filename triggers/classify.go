@@ -15,19 +15,15 @@ import (
 )
 
 // Classify says what an update means. Old is nil for an added object, and
-// current for a removed one. Heartbeats and other noise yield no Change.
-func Classify(old, current cluster.Object) []move.Change {
-	before, _ := old.(*cluster.Pod)
-	after, _ := current.(*cluster.Pod)
-	if before != nil && after != nil && before.UID != after.UID {
-		// A broken watch hid that a StatefulSet's pod went and its name was reused.
-		return append(Classify(old, nil), Classify(nil, current)...)
-	}
+// current for a removed one. It reports false for heartbeats and other noise.
+func Classify(old, current cluster.Object) (move.Change, bool) {
 	change := move.Change{Old: old, New: current}
 	switch change.Object().(type) {
 	case nil:
 	case *cluster.Pod:
-		change.What = podChanges(before, after)
+		was, _ := old.(*cluster.Pod)
+		is, _ := current.(*cluster.Pod)
+		change.What = podChanges(was, is)
 	case *cluster.Node:
 		was, _ := old.(*cluster.Node)
 		is, _ := current.(*cluster.Node)
@@ -43,10 +39,7 @@ func Classify(old, current cluster.Object) []move.Change {
 	default:
 		change.What = edited(change, move.SchedulingEdited)
 	}
-	if change.What == 0 {
-		return nil
-	}
-	return []move.Change{change}
+	return change, change.What != 0
 }
 
 func when(happened bool, what move.What) move.What {
