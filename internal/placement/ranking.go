@@ -25,6 +25,7 @@ type ranking struct {
 	scores, totals []int64
 
 	window, sure, winners []nodeID
+	leading               []int64
 }
 
 // standing is how a node fared over all the contests of one prediction.
@@ -32,9 +33,9 @@ type standing struct {
 	// chance sums its share of each first place.
 	chance float32
 	// behind is the least by which it trailed the first.
-	behind int32
+	behind int64
 	// contest is the number, from 1, of the last that it could have won.
-	contest int32
+	contest int
 }
 
 func (r *ranking) begin(c *cycle, scorers []scorer, fitting []nodeID, reserved *Reservations) {
@@ -109,7 +110,7 @@ func (r *ranking) choose(fitting []nodeID, prediction *Prediction) {
 
 // contest returns those of the nodes that could win among them. The result holds
 // until the next call.
-func (r *ranking) contest(number int32, nodes []nodeID) []nodeID {
+func (r *ranking) contest(number int, nodes []nodeID) []nodeID {
 	r.winners = r.winners[:0]
 	if r.admitLeaders(number, nodes) {
 		return r.winners
@@ -129,7 +130,7 @@ func (r *ranking) contest(number int32, nodes []nodeID) []nodeID {
 
 // admitLeaders makes a winner of every node that keeps up with the best sure one,
 // and reports whether that is also the best of all.
-func (r *ranking) admitLeaders(number int32, nodes []nodeID) bool {
+func (r *ranking) admitLeaders(number int, nodes []nodeID) bool {
 	totals := r.total(nodes)
 	var first, firstSure, tied int64 = -1, -1, 0
 	for i, total := range totals {
@@ -154,7 +155,7 @@ func (r *ranking) admitLeaders(number int32, nodes []nodeID) bool {
 		if s.contest == number {
 			continue
 		}
-		if behind := int32(min(first-total, math.MaxInt32)); s.contest == 0 || behind < s.behind { //nolint:gosec // clamped
+		if behind := first - total; s.contest == 0 || behind < s.behind {
 			s.behind = behind
 		}
 		s.contest = number
@@ -167,8 +168,8 @@ func (r *ranking) admitLeaders(number int32, nodes []nodeID) bool {
 func (r *ranking) bestFirst(ids []nodeID) []*cluster.NodeState {
 	nodes := make([]*cluster.NodeState, 0, len(ids))
 	// There are few distinct gaps, so a pass for each beats sorting.
-	for gap := int32(0); len(nodes) < len(ids); {
-		next := int32(math.MaxInt32)
+	for gap := int64(0); len(nodes) < len(ids); {
+		next := int64(math.MaxInt64)
 		for _, id := range ids {
 			if behind := r.standings[id].behind; behind == gap {
 				nodes = append(nodes, r.cycle.nodes[id])

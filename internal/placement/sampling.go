@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"reseat.dev/reseat/internal/cluster"
@@ -12,6 +14,8 @@ const (
 	// samples is how many starting points are tried. By default a sample spans at
 	// least a twentieth of the nodes, so every node is in one.
 	samples = 20
+	// tolerableMiss is the chance that a random sample may have of holding no winner.
+	tolerableMiss = 0.002
 )
 
 // sampleSize returns how many fitting nodes the scheduler finds before it stops looking.
@@ -29,7 +33,7 @@ func (r *ranking) sample(fitting []nodeID, size int) [][]*cluster.NodeState {
 	order := r.cycle.index.order
 	count := max(samples, (len(order)+size-1)/size)
 	winners := make([][]*cluster.NodeState, count)
-	var number int32
+	number := 0
 	position, start := 0, 0
 	for i := range winners {
 		for ; position < i*len(order)/count; position++ {
@@ -46,5 +50,28 @@ func (r *ranking) sample(fitting []nodeID, size int) [][]*cluster.NodeState {
 		number++
 		winners[i] = r.bestFirst(r.contest(number, r.window))
 	}
+	r.admitOutsiders(number+1, fitting, size)
 	return winners
+}
+
+// admitOutsiders makes winners of the best nodes overall, down to where a sample is
+// all but sure to hold one. Nodes that joined after the scheduler started are in an
+// order that only it knows, so its samples need not be the ones tried here.
+func (r *ranking) admitOutsiders(number int, fitting []nodeID, size int) {
+	count := int(math.Ceil(math.Log(tolerableMiss) / math.Log(1-float64(size)/float64(len(fitting)))))
+	totals := r.total(fitting)
+	r.leading = r.leading[:0]
+	for _, total := range totals {
+		if len(r.leading) < count || total > r.leading[count-1] {
+			at, _ := slices.BinarySearchFunc(r.leading, total, func(a, b int64) int { return cmp.Compare(b, a) })
+			r.leading = slices.Insert(r.leading, at, total)
+			r.leading = r.leading[:min(count, len(r.leading))]
+		}
+	}
+	first, last := r.leading[0], r.leading[len(r.leading)-1]
+	for i, total := range totals {
+		if s := &r.standings[fitting[i]]; total >= last && s.contest == 0 {
+			s.contest, s.behind = number, first-total
+		}
+	}
 }
