@@ -69,6 +69,7 @@ type Cluster struct {
 	groupIndex
 	workloads   map[string]map[Key]*Workload
 	unscheduled map[*Pod]struct{}
+	estimates   map[estimatesKey]estimates
 
 	trials  int
 	journal []undoStep
@@ -84,6 +85,7 @@ func New() *Cluster {
 		groupIndex:  newGroupIndex(),
 		workloads:   map[string]map[Key]*Workload{},
 		unscheduled: map[*Pod]struct{}{},
+		estimates:   map[estimatesKey]estimates{},
 	}
 }
 
@@ -128,6 +130,8 @@ func (c *Cluster) index(key Key, old, current Object) {
 		c.indexNode(key.Name, node)
 	case KindLease:
 		c.indexLease(key.Name, current != nil)
+	case KindUsage:
+		clear(c.estimates)
 	default:
 	}
 }

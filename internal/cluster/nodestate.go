@@ -23,6 +23,8 @@ type NodeState struct {
 	Silent bool
 	// Index is the node's position in Cluster.Nodes.
 	Index int
+	// turnover counts the changes to Used.
+	turnover uint64
 }
 
 // Up reports whether the node is alive.
@@ -151,6 +153,7 @@ func (n *NodeState) count(pod *Pod, times int64) {
 	if pod.Finished() {
 		return
 	}
+	n.turnover++
 	n.Used.add(&pod.Demand, times)
 	n.Mounts += int(times) * (len(pod.Volumes.Claims) + len(pod.Volumes.Ephemeral) + len(pod.Volumes.Disks))
 	if !pod.Terminating {
