@@ -59,6 +59,7 @@ type Controller struct {
 	options  Options
 	recorder *telemetry.Recorder
 	calls    chan func()
+	visits   visits
 	// synced and stopped are closed when the model is first whole, and when Run returns.
 	synced, stopped chan struct{}
 	// busySince is when the loop began its current step, or nil while it waits.
@@ -81,17 +82,20 @@ type Controller struct {
 	// turn is the key that was last let out of the line.
 	turn       move.Key
 	recent     []move.Record
+	rehearsed  []move.Record
 	summary    Summary
 	said       map[string]bool
 	namespaces namespaces
 	published  publication
+	// rejected is what is wrong with the last edit of the policy, or "".
+	rejected string
 }
 
 // New returns a Controller that does nothing until Run, and evicts nothing
 // outside Lead.
 func New(options Options) *Controller {
 	c := &Controller{
-		options: options, recorder: options.Recorder, calls: make(chan func()),
+		options: options, recorder: options.Recorder, calls: make(chan func()), visits: newVisits(),
 		synced: make(chan struct{}), stopped: make(chan struct{}),
 		cluster: cluster.New(), settling: triggers.NewSettling(options.SettleTime), waiting: triggers.NewWaiting(),
 		holds: newHolds(), said: map[string]bool{},

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"reseat.dev/reseat/controller/planner"
+	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/internal/move"
 )
 
@@ -72,6 +73,7 @@ func (c *Controller) run(session *planner.Session, run *move.Run) {
 	for _, m := range decision.Rehearsed {
 		m.Cause, m.Span = cause, span
 		c.summary.Rehearsed++
+		c.rehearsed = append(c.rehearsed[max(0, len(c.rehearsed)-state.MaxRecent+1):], m.Record())
 		c.recorder.WouldEvict(m)
 		c.log.Info("Would move pod", moveFields(m)...)
 	}

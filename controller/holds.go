@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -38,16 +37,23 @@ func (h *holds) origin(key move.Key) move.Cause {
 
 func (h *holds) forgetPod(pod *cluster.Pod) { delete(h.told, pod.UID) }
 
+// each yields every held pod, in no order.
+func (h *holds) each(yield func(*move.Held) bool) {
+	for _, holding := range h.byKey {
+		for i := range holding.held {
+			if !yield(&holding.held[i]) {
+				return
+			}
+		}
+	}
+}
+
 // all returns every held pod, best rank first.
 func (h *holds) all() []move.Held {
 	var all []move.Held
-	for _, holding := range h.byKey {
-		all = append(all, holding.held...)
+	for _, held := range slices.SortedFunc(h.each, move.CompareHeld) {
+		all = append(all, *held)
 	}
-	slices.SortFunc(all, func(a, b move.Held) int {
-		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Pod.Namespace, b.Pod.Namespace), cmp.Compare(a.Pod.Name, b.Pod.Name),
-			cmp.Compare(a.Strategy, b.Strategy))
-	})
 	return all
 }
 

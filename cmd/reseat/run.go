@@ -37,9 +37,9 @@ type runner struct {
 	observing  observing
 	logging    logging
 	profiler   profiler
+	page       statusPage
 
 	stateNamespace string
-	statusAddress  string
 	timeout        time.Duration
 }
 
@@ -78,11 +78,11 @@ func newRunCommand() *cobra.Command {
 	r.observing.addFlags(flags)
 	r.logging.addFlags(flags)
 	r.profiler.addFlags(flags)
+	r.page.addFlags(flags)
 	flags.BoolVar(&r.tuning.config.DryRun, "dry-run", false, "report the moves, and write nothing")
 	flags.BoolVar(&r.tuning.config.Once, "once", false, "move until nothing more can, await the replacements, print a summary and exit")
 	flags.DurationVar(&r.timeout, "timeout", 10*time.Minute, "the longest that --once may take")
 	flags.StringVar(&r.stateNamespace, "state-namespace", "", "namespace of the "+state.Name+" ConfigMap (default: the pod's own, else kube-system)")
-	flags.StringVar(&r.statusAddress, "status-address", "127.0.0.1:10259", "address of the status page; empty turns it off")
 	return cmd
 }
 
@@ -143,6 +143,11 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	defer stopServing()
+	stopPage, err := r.page.serve(ctx, &running)
+	if err != nil {
+		return err
+	}
+	defer stopPage()
 
 	if options.ServerMinor, err = r.awaitServer(ctx, config, dryRun); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -85,4 +86,10 @@ type Held struct {
 	Rank     Rank
 	Why      string
 	Since    time.Time
+}
+
+// CompareHeld orders holds by rank, then by pod and strategy.
+func CompareHeld(a, b *Held) int {
+	return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Pod.Namespace, b.Pod.Namespace), cmp.Compare(a.Pod.Name, b.Pod.Name),
+		cmp.Compare(a.Strategy, b.Strategy))
 }

@@ -1,0 +1,175 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"reseat.dev/reseat/controller/planner"
+	"reseat.dev/reseat/controller/state"
+	"reseat.dev/reseat/controller/status"
+	"reseat.dev/reseat/internal/cluster"
+	. "reseat.dev/reseat/internal/cluster/clustertest" //nolint:revive,staticcheck // cases read as sentences
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy"
+	"reseat.dev/reseat/internal/telemetry"
+	"reseat.dev/reseat/strategies"
+	"reseat.dev/reseat/watchers"
+)
+
+func (p *process) shown() *status.Snapshot {
+	p.world.t.Helper()
+	snapshot, err := p.Snapshot(p.world.t.Context())
+	if err != nil {
+		p.world.t.Fatal(err)
+	}
+	return snapshot
+}
+
+func TestBanners(t *testing.T) {
+	for want, cause := range map[status.BannerKind]func(*world) *process{
+		"":            func(w *world) *process { return w.run() },
+		status.DryRun: func(w *world) *process { return w.run(func(o *Options) { o.DryRun = true }) },
+		status.Paused: func(w *world) *process {
+			p := w.run()
+			p.store.pauses <- state.Pause{Paused: true}
+			return p
+		},
+		status.WatchesBroken: func(w *world) *process {
+			p := w.run()
+			p.updates <- watchers.Health(false)
+			return p
+		},
+		status.Standby: func(w *world) *process {
+			p := w.run()
+			p.do(func() { p.reign.finish() })
+			return p
+		},
+		status.NoNamespace: func(w *world) *process {
+			w.add(NamespaceWith(Namespace))
+			return w.run()
+		},
+		status.Tripped: func(w *world) *process {
+			w.quirks.refuseCreate = func(string) bool { return true }
+			w.deploySingles(Pod("solo"), 4, "n1")
+			return w.run()
+		},
+		status.OutsideWindow: func(w *world) *process {
+			windows, err := policy.ParseWindows("22:00-23:00")
+			if err != nil {
+				w.t.Fatal(err)
+			}
+			return w.run(func(o *Options) { o.Policy.Windows = windows })
+		},
+	} {
+		t.Run(string(want), func(t *testing.T) {
+			simulate(t, 1, func(w *world) {
+				w.setNodes(Node("n1").Taint(retired), Node("n2"))
+				p := cause(w)
+				w.pass(time.Hour)
+				var got status.BannerKind
+				for _, banner := range p.shown().Banners {
+					got += banner.Kind
+				}
+				if got != want {
+					t.Errorf("banners: got %q, want %q", got, want)
+				}
+			})
+		})
+	}
+}
+
+func TestTheSnapshotFollowsAMoveFromItsTriggerToItsOutcome(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.setNodes(Node("n1").Zone("a"), Node("n2"), Node("n3").Cordoned())
+		w.deploy(Pod("web"), "n1")
+		w.deploy(Pod("db").Annotate(cluster.MarkEnabled, "false"), "n1")
+		p := w.run()
+		w.setNodes(Node("n1").Zone("a").Taint(retired))
+
+		for _, want := range []move.Outcome{"", move.Helped} {
+			w.pass(2 * time.Second)
+			timeline := p.shown().Timeline
+			if len(timeline) != 1 || timeline[0].Text != "NodeTainted n1 "+retired || timeline[0].Held != 1 ||
+				len(timeline[0].Moves) != 1 || timeline[0].Moves[0].Outcome != want {
+				t.Fatalf("want one trigger with a hold and a move that is %q, got %+v", want, timeline)
+			}
+		}
+		snapshot := p.shown()
+		if nodes := snapshot.Nodes; nodes[0].Zone != "a" || nodes[0].Pods != 1 || nodes[1].Load == 0 || nodes[2].State != status.Cordoned {
+			t.Errorf("nodes: %+v", nodes)
+		}
+		if holds := snapshot.Holds; len(holds) != 1 || holds[0].Reason != move.Protected || holds[0].Pods[0].Pod != "db-1" {
+			t.Errorf("holds: %+v", holds)
+		}
+		if node, err := p.Node(w.t.Context(), "n1"); err != nil || len(node.Pods) != 1 || node.Pods[0].Held != move.Protected {
+			t.Errorf("n1: %+v, %v", node, err)
+		}
+		for pod, want := range map[string]move.Verdict{"web-1": move.PodGone, "web-2": move.PodStays, "db-1": move.PodHeld} {
+			if e, err := p.ExplainPod(w.t.Context(), Namespace, pod); err != nil || e.Verdict != want || (len(e.History) == 0) != (want == move.PodHeld) {
+				t.Errorf("%s: got %+v, %v, want %s", pod, e, err, want)
+			}
+		}
+		if e, err := p.ExplainPod(w.t.Context(), Namespace, "nobody"); e != nil || err != nil {
+			t.Errorf("a pod that never was: %+v, %v", e, err)
+		}
+	})
+}
+
+func TestADryRunsMovesAreOnTheTimeline(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.setNodes(Node("n1").Taint(retired), Node("n2"))
+		w.deploy(Pod("web"), "n1")
+		p := w.run(func(o *Options) { o.DryRun = true })
+		if timeline := p.shown().Timeline; len(timeline) != 1 || !slices.ContainsFunc(timeline[0].Moves, func(m status.Move) bool { return m.Rehearsed }) {
+			t.Errorf("timeline: %+v", timeline)
+		}
+	})
+}
+
+func TestVisitorsGetATwentiethOfTheLoop(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		p := w.run()
+		ctx, cancel := context.WithTimeout(w.t.Context(), 99*time.Second)
+		defer cancel()
+		var taken time.Duration
+		var visitors sync.WaitGroup
+		for range 20 {
+			visitors.Go(func() {
+				for p.visit(ctx, func(time.Time) { time.Sleep(100 * time.Millisecond); taken += 100 * time.Millisecond }) == nil {
+					continue
+				}
+			})
+		}
+		visitors.Wait()
+		if taken != 5*time.Second {
+			t.Errorf("visits took %s of 99 s, want 5s", taken)
+		}
+		p.stop()
+		if _, err := p.Snapshot(w.t.Context()); !errors.Is(err, errStopped) {
+			t.Errorf("after the loop stopped: %v", err)
+		}
+	})
+}
+
+func BenchmarkSnapshotOf5000NodesAnd10000Holds(b *testing.B) {
+	c := New(Options{Config: planner.DefaultConfig(), Policy: policy.Default(strategies.Catalog), Recorder: telemetry.Discard()})
+	for i := range 5000 {
+		Put(c.cluster, Node(fmt.Sprint("n", i)).Zone(fmt.Sprint("zone-", i%3)))
+	}
+	for i := range 10000 {
+		pod := Pod(fmt.Sprint("p", i)).On(fmt.Sprint("n", i/2)).Shrunk()
+		c.holds.byKey[move.Key{Scope: move.Scope{Workload: pod.Workload()}}] = &holding{
+			held:   []move.Held{{Hold: move.Hold{Reason: move.NoRoom}, Pod: pod}},
+			origin: move.Cause{Kind: move.NodeTaint, Node: pod.Node, At: Now.Add(time.Duration(i / 2))},
+		}
+	}
+	close(c.synced)
+	for b.Loop() {
+		c.snapshot(Now)
+	}
+}

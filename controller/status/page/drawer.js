@@ -1,0 +1,67 @@
+// The drawer that explains one pod or node. The address bar says which, so that an
+// explanation can be linked to, and Back goes back.
+
+import {h, show} from './dom.js';
+import {explainNode, explainPod} from './explain.js';
+import {empty} from './words.js';
+
+const refreshEvery = 2000;
+
+function subjectOf(hash) {
+  try {
+    const [kind, first, second] = hash.slice(1).split('/').map(decodeURIComponent);
+    if (kind === 'node' && first) return {kind, title: first, query: {name: first}, view: explainNode};
+    if (kind === 'pod' && second) return {kind, title: `${first}/${second}`, query: {namespace: first, name: second}, view: explainPod};
+  } catch {
+    // A malformed address names nothing.
+  }
+  return null;
+}
+
+export function startDrawer(dialog, body) {
+  let asking, timer;
+
+  const fill = (subject, content) =>
+    show(body, h('div', {'data-key': subject.title}, h('p.kind', subject.kind), h('h2', {id: 'drawer-title'}, subject.title), content));
+
+  async function refresh(subject, signal) {
+    if (!document.hidden) {
+      let content;
+      try {
+        const response = await fetch(`data/${subject.kind}?${new URLSearchParams(subject.query)}`, {signal});
+        content = response.ok ? subject.view(await response.json()) : empty(await response.text());
+      } catch {
+        content = empty('No answer from reseat.');
+      }
+      if (signal.aborted) return;
+      fill(subject, content);
+    }
+    timer = setTimeout(refresh, refreshEvery, subject, signal);
+  }
+
+  function follow() {
+    asking?.abort();
+    clearTimeout(timer);
+    const subject = subjectOf(location.hash);
+    if (!subject) {
+      dialog.close();
+      return;
+    }
+    fill(subject, empty('Asking…'));
+    if (dialog.open) dialog.querySelector('button').focus();
+    else dialog.showModal();
+    asking = new AbortController();
+    refresh(subject, asking.signal);
+  }
+
+  dialog.addEventListener('close', () => {
+    if (dialog.open) return; // opened again before this event came
+    history.replaceState(null, '', location.pathname);
+    follow();
+  });
+  dialog.addEventListener('click', event => {
+    if (event.target === dialog) dialog.close(); // its children cover all but the backdrop
+  });
+  window.addEventListener('hashchange', follow);
+  follow();
+}

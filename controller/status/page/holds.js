@@ -1,0 +1,28 @@
+// The pods that a strategy would move, by the reason that keeps them.
+
+import {h} from './dom.js';
+import {count, empty, fix, heading, nodeLink, number, pill, podLink, sentence, when} from './words.js';
+
+// With this few holds in all, every reason starts unfolded.
+const few = 6;
+
+export function holds({holds: groups = []}) {
+  const total = groups.reduce((sum, group) => sum + group.count, 0);
+  return [
+    heading('holds-title', 'Holds', 'pods that would move, and what keeps them'),
+    total === 0 && empty('No pod is held.'),
+    groups.map(group => h('details.hold', {'data-key': group.reason, open: total <= few},
+      h('summary', pill(group.passing ? 'plain' : 'warn', group.reason), h('span.waits', `waiting for ${group.waitsFor}`), h('b', number(group.count))),
+      h('ul', group.pods.map(held => row(held, group.passing))),
+      group.count > group.pods.length && h('p.rest.quiet', `and ${count(group.count - group.pods.length, 'more pod')}: `, h('code', 'reseat plan'), ' has the rest'))),
+  ];
+}
+
+function row(held, passing) {
+  return h('li', {'data-key': `${held.namespace}/${held.pod} ${held.strategy}`},
+    h('p.line', podLink(held.namespace, held.pod), held.node && h('span.quiet', 'on ', nodeLink(held.node)),
+      h('span.end.quiet', held.until ? ['ends ', when(held.until)] : held.since && when(held.since))),
+    h('p', sentence(held.detail)),
+    h('p.quiet', `${held.strategy}: ${held.why}`),
+    !passing && fix(held.fix));
+}

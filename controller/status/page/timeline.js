@@ -1,0 +1,80 @@
+// Each trigger with the moves that it led to, on an axis that starts at the trigger.
+
+import {h} from './dom.js';
+import {count, empty, heading, nodeLink, now, outcomeOf, pill, podLink, span, when} from './words.js';
+
+const maxTriggers = 50;
+// A trigger shows this many moves, and folds the rest.
+const unfolded = 6;
+
+const titles = {
+  Started: () => 'reseat started',
+  Interval: () => 'The periodic pass',
+  PolicyReloaded: () => 'The policy was reloaded',
+  Resumed: () => 'reseat was resumed',
+  WatchesBack: () => 'The API server came back',
+  Timer: () => 'A wait ended',
+  MoveEnded: () => 'A move ended',
+  NodeOpened: name => `Node ${name} opened`,
+  NodeTainted: name => `Node ${name} was tainted`,
+  NodeRelabelled: name => `Node ${name} was relabelled`,
+  NodeChanged: name => `Node ${name} changed`,
+  PodRestarted: name => `Pod ${name} restarted`,
+  PodChanged: name => `Pod ${name} changed`,
+  NamespaceChanged: name => `Namespace ${name} changed`,
+  UsageSampled: () => 'Usage was measured',
+  ObjectChanged: name => `${name} changed`,
+};
+
+// triggerWords turns "NodeOpened n2 Ready again" into a title and a detail.
+export function triggerWords(text) {
+  const [kind, name = '', ...detail] = text.split(' ');
+  return Object.hasOwn(titles, kind) ? [titles[kind](name), detail.join(' ')] : [text || 'An earlier trigger', ''];
+}
+
+export function timeline({timeline: triggers = []}) {
+  const opened = new Set([...document.querySelectorAll('.trigger:has(details[open])')].map(element => element.dataset.key));
+  return [
+    heading('timeline-title', 'Timeline', 'from each trigger to its moves, newest first'),
+    triggers.length === 0 && empty('Nothing has needed to move. When something does, it shows here.'),
+    h('ol', triggers.slice(0, maxTriggers).map(trigger => entry(trigger, opened))),
+    triggers.length > maxTriggers && empty(`and ${count(triggers.length - maxTriggers, 'earlier trigger')}`),
+  ];
+}
+
+function entry({text, at, moves = [], held}, opened) {
+  const key = `${at} ${text}`, [title, detail] = triggerWords(text), start = Date.parse(at);
+  const endOf = move => move.ended ? Date.parse(move.ended) : move.rehearsed ? Date.parse(move.started) : now();
+  const length = Math.max(1, ...moves.map(move => endOf(move) - start));
+  const share = time => `${Math.min(100, Math.max(0, 100 * (time - start) / length)).toFixed(1)}%`;
+  const list = some => h('ul', some.map(move => row(move, {from: share(Date.parse(move.started)), to: share(endOf(move))}, endOf(move))));
+  const tones = moves.map(move => outcomeOf(move)[0]);
+  const tone = ['busy', 'bad', 'warn', 'good'].find(candidate => tones.includes(candidate)) ?? (held ? 'warn' : 'plain');
+  const facts = [
+    moves.length > 0 && count(moves.length, 'move'),
+    moves.length > 0 && `${moves.length > 1 ? 'the first ' : ''}after ${span(Date.parse(moves.at(-1).started) - start)}`,
+    held && `${count(held, 'pod')} held`,
+  ];
+  return h('li.trigger', {'data-key': key, class: tone},
+    h('p.line', h('b', title), h('span.quiet', detail), h('span.end.quiet', when(at))),
+    h('p.quiet', facts.filter(Boolean).join(' · ')),
+    list(moves.slice(0, unfolded)),
+    moves.length > unfolded && h('details', h('summary.quiet', count(moves.length - unfolded, 'earlier move')), opened.has(key) && list(moves.slice(unfolded))));
+}
+
+// route says where a move's pod was, and where its replacement is or is expected.
+export function route(move) {
+  const to = move.landed ?? move.predicted;
+  return h('span.route', move.from && nodeLink(move.from), to && [' → ', nodeLink(to)]);
+}
+
+function row(move, stretch, end) {
+  const [tone, label] = outcomeOf(move);
+  return h('li.move', {'data-key': `${move.uid} ${move.started}`},
+    podLink(move.namespace, move.pod), route(move),
+    h('span.track', {class: tone, vars: stretch, title: !move.rehearsed && `took ${span(end - Date.parse(move.started))}`}, h('span')),
+    pill(tone, label),
+    h('p.why.quiet', {title: move.why}, move.method !== 'Evict' && h('span.method', move.method.toLowerCase()),
+      move.steer && h('span.method', {title: `Tainted for this move: ${move.steer.join(', ')}`}, 'steered'), `${move.strategy}: ${move.why}`),
+    tone !== 'good' && move.detail && h('p.detail', move.detail));
+}
