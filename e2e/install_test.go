@@ -22,6 +22,12 @@ func runAsAdmin(t *testing.T, c *bed.Cluster, program string, args ...string) *b
 	return bed.Exec(t, bed.Tool(t, program), []string{"KUBECONFIG=" + c.Plane.Kubeconfig}, append(args, "-n", installNamespace)...)
 }
 
+func applyKustomization(t *testing.T, c *bed.Cluster, name string) {
+	t.Helper()
+	path := filepath.Join(bed.Root(t), "deploy", "kustomize", name)
+	bed.Exec(t, bed.Tool(t, "kubectl"), []string{"KUBECONFIG=" + c.Plane.Kubeconfig}, "apply", "-k", path).Succeeds()
+}
+
 // addRestrictedNamespace makes the API server refuse any pod there that breaks the restricted Pod Security level.
 func addRestrictedNamespace(c *bed.Cluster) {
 	c.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
@@ -155,8 +161,7 @@ func TestKustomizeInstall(t *testing.T) {
 			c.Nodes("n1", "n2")
 			c.Deploy(bed.Deployment("web", 1).On("n1"))
 			c.Taint("n1", retired)
-			base := filepath.Join(bed.Root(t), "deploy", "kustomize", kind)
-			bed.Exec(t, bed.Tool(t, "kubectl"), []string{"KUBECONFIG=" + c.Plane.Kubeconfig}, "apply", "-k", base).Succeeds()
+			applyKustomization(t, c, kind)
 
 			r := c.RunContainer(installedPods(t, c, replicas, "run")[0], bed.LoopbackFlags()...)
 

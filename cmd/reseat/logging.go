@@ -54,7 +54,7 @@ func (l *logging) logger(out io.Writer) (klog.Logger, error) {
 	return klog.Logger{}, fmt.Errorf("--logging-format is %q, and must be text or json", l.format)
 }
 
-// readableJSON gives each value the form that it has in the text log, and every
+// readableJSON writes durations and the like as the text log does, and gives every
 // verbose line the one level that log collectors know.
 func readableJSON(_ []string, attr slog.Attr) slog.Attr {
 	switch value := attr.Value.Any().(type) {

@@ -136,7 +136,7 @@ func pauseOrigin(pause *state.Pause) string {
 
 // whoAmI returns "" rather than hold up a pause.
 func whoAmI(ctx context.Context, client kubernetes.Interface) string {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	review, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err != nil {
