@@ -18,6 +18,8 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(
 		newRunCommand(),
+		newPlanCommand(),
+		newExplainCommand(),
 		newValidateCommand(),
 		newConvertCommand(),
 		newPauseCommand(),

@@ -32,6 +32,9 @@ func (p *Planner) flying(workload cluster.Key) int {
 	return count
 }
 
+// spareReplicas is how many of its replicas a workload may be short of.
+func spareReplicas(desired int) int { return max(1, desired/10) }
+
 // spare keeps a workload's missing replicas within one, or a tenth of them.
 func (r *run) spare(c *candidate) *move.Hold {
 	if !c.replaced() {
@@ -46,7 +49,7 @@ func (r *run) spare(c *candidate) *move.Hold {
 		}
 		return r.outOfOrder(c)
 	}
-	allowed := max(1, replicas.Desired/10)
+	allowed := spareReplicas(replicas.Desired)
 	if limit, set := r.entry.profile.Evictor.Migration.MaxUnavailable.Of(replicas.Desired); set {
 		allowed = min(allowed, limit)
 	}

@@ -1,0 +1,98 @@
+apiVersion: reseat.dev/v1
+kind: PodExplanation
+namespace: apps
+node: n2
+obstacle:
+  detail: 'the PodDisruptionBudget db allows no disruption: 1 pods are healthy, and
+    it wants 1'
+  fix: add a replica, or loosen the PodDisruptionBudget db
+  reason: DisruptionBudget
+  waitsFor: the disruption budget to allow it
+placement:
+  fitting: 2
+  nodeCount: 4
+  nodes:
+  - couldWin: true
+    node: n3
+    scores:
+    - plugin: NodeResourcesFit
+      score: 75
+      weight: 1
+    - plugin: PodTopologySpread
+      score: 100
+      weight: 2
+    - plugin: NodeResourcesBalancedAllocation
+      score: 100
+      weight: 1
+    total: 375
+  - node: n1
+    scores:
+    - plugin: NodeResourcesFit
+      score: 29
+      weight: 1
+    - plugin: PodTopologySpread
+      score: 100
+      weight: 2
+    - plugin: NodeResourcesBalancedAllocation
+      score: 82
+      weight: 1
+    total: 311
+  - current: true
+    filter: TaintToleration
+    node: n2
+    refusal: 'node(s) had untolerated taint {retired: }'
+    total: 0
+  - filter: NodeUnschedulable
+    node: n4
+    refusal: node(s) were unschedulable
+    total: 0
+pod: db-0
+rules:
+- rule: its namespace has opted in
+- rule: within the policy's scope
+- rule: not protected
+- rule: its workload is steady
+- rule: not on back-off
+- rule: the cluster is calm
+- rule: within its window
+- rule: the strategy is ready
+- rule: its workload can spare it
+- obstacle:
+    detail: 'the PodDisruptionBudget db allows no disruption: 1 pods are healthy,
+      and it wants 1'
+    fix: add a replica, or loosen the PodDisruptionBudget db
+    reason: DisruptionBudget
+    waitsFor: the disruption budget to allow it
+  rule: the API would allow it
+- rule: the throttle allows it
+- rule: the move will help
+- rule: its landing is free
+source:
+  files:
+  - standard input
+  flags:
+    eviction-qps: "0.5"
+  nodes: 4
+  pods: 10
+  policy: Published
+  state: reseat/reseat-state
+strategies:
+- obstacle:
+    detail: 'the PodDisruptionBudget db allows no disruption: 1 pods are healthy,
+      and it wants 1'
+    fix: add a replica, or loosen the PodDisruptionBudget db
+    reason: DisruptionBudget
+    waitsFor: the disruption budget to allow it
+  profile: taints
+  strategy: RemovePodsViolatingNodeTaints
+  wants: true
+  why: it does not tolerate the taint retired:NoSchedule
+strategy: RemovePodsViolatingNodeTaints
+summary: 'It is held: the PodDisruptionBudget db allows no disruption: 1 pods are
+  healthy, and it wants 1.'
+time: "2000-01-01T00:00:00Z"
+verdict: Held
+workload:
+  kind: Deployment
+  name: db
+  namespace: apps
