@@ -195,7 +195,7 @@ func (a *migrationArgs) Check(r *Report) {
 			"set defaultJobMode: EvictDirectly, and use --surge to start the replacement first")
 	}
 	if a.DefaultJobTTL != koordinatorJobTTL {
-		r.Warn("defaultJobTTL", "defaultJobTTL is ignored: a move has five minutes to end", "remove it")
+		r.Warn("defaultJobTTL", "defaultJobTTL is ignored", "use --move-timeout")
 	}
 	if a.SchedulerNames != nil {
 		r.Warn("schedulerNames", "schedulerNames is ignored: pods of every scheduler may move", "limit the pods with namespaces or labelSelector")
