@@ -29,6 +29,16 @@ func isSelectorPart(n *node) bool {
 	return fold(n.key) == "matchlabels" || fold(n.key) == "matchexpressions"
 }
 
+// isSetting tells a setting that was indented too far, such as nodeFit, from a label that only shares its name.
+func (l *loader) isSetting(n *node) bool {
+	w := l.words()[fold(n.key)]
+	if w == nil || w.name != n.key || n.key == strings.ToLower(n.key) {
+		return false
+	}
+	_, isBool := parseBool(n.value())
+	return isBool && w.harmless || strings.HasSuffix(n.key, "Seconds") || strings.HasPrefix(n.key, "threshold") || strings.HasPrefix(n.key, "ignore")
+}
+
 // gatherSelector puts a loose matchLabels or matchExpressions under labelSelector.
 func (l *loader) gatherSelector(n *node, fields []field) {
 	owner := ""
@@ -78,7 +88,7 @@ func (l *loader) selectorText(n *node, name string) string {
 	parts := newMap(name, n.line)
 	var loose []*node
 	for _, child := range n.children {
-		if len(child.children) == 0 && !child.refused && !isSelectorPart(child) && child.key != "nodeFit" && !child.is(listNode) && !child.is(mapNode) {
+		if !child.is(listNode) && !child.is(mapNode) && !child.refused && !isSelectorPart(child) && !l.isSetting(child) {
 			loose = append(loose, child)
 		} else {
 			parts.children = append(parts.children, child)
@@ -89,7 +99,10 @@ func (l *loader) selectorText(n *node, name string) string {
 	}
 	// A label with no value is the empty one. Dropping it would widen the selector.
 	for _, label := range parts.get("matchLabels").entries() {
-		if label.is(nullNode) {
+		if l.isSetting(label) {
+			l.stray(label, nil, place{name: "matchLabels"})
+			label.kind = nullNode
+		} else if label.is(nullNode) {
 			label.kind = scalarNode
 		}
 	}

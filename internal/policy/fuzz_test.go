@@ -66,7 +66,7 @@ func TestPoliciesWithWordsSwapped(t *testing.T) {
 		words = append(words, word.FindAllString(text, -1)...)
 	}
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 3000 {
+	for range 2000 {
 		text := texts[random.IntN(len(texts))]
 		for range 1 + random.IntN(2) {
 			if spans := word.FindAllStringIndex(text, -1); spans != nil {

@@ -81,6 +81,11 @@ func (l *loader) isEnabled(strategy *node) bool {
 		l.warn(strategy, strategy.key+" does not say enabled: true, so it does not run", "add enabled: true or enabled: false")
 	}
 	l.decode(reflect.ValueOf(&enabled).Elem(), n, field{name: "enabled"})
+	for _, child := range strategy.children {
+		if _, nested := l.catalog.entry(child.key); nested && !enabled {
+			l.warn(child, fmt.Sprintf("%s is indented under %s, so it does not run", child.key, strategy.key), "put it directly under strategies")
+		}
+	}
 	return enabled
 }
 

@@ -38,7 +38,7 @@ type pluginsSpec struct {
 
 type pluginSet struct {
 	Enabled  []pluginRef `json:"enabled" bare:"true" harmless:"true"`
-	Disabled []pluginRef `json:"disabled" harmless:"true"`
+	Disabled []pluginRef `json:"disabled"`
 }
 
 // pluginRef is a plugin's name, written alone or, as in Koordinator, as {name: ...}.

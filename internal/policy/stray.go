@@ -76,13 +76,19 @@ func (l *loader) stray(n *node, fields []field, in place) {
 		w := l.words()[fold(c.key)]
 		return soundsLimiting.MatchString(fold(c.key)) || w != nil && w.structural && len(c.children) > 0
 	})
-	l.judge(n, isRemark.MatchString(n.key) && !limiting || in.open && !limiting, message, "remove it, or use one of "+strings.Join(names, ", "))
+	if !limiting && (in.open || isRemark.MatchString(n.key)) {
+		l.judge(n, true, message, "remove it")
+	} else {
+		l.refuse(n, message, "remove it, or use one of "+strings.Join(names, ", "))
+	}
 }
 
 func (l *loader) misplaced(n *node, w *word, in place) {
 	message, fix := fmt.Sprintf("%s does not belong in %s", n.key, in.name), "it belongs "+w.home()
 	value, isBool := parseBool(n.value())
 	switch {
+	case w.name == "enabled" && value && !in.open, w.name == "name" && in.open:
+		l.judge(n, true, message, "remove it")
 	case w.structural:
 		l.refuse(n, message, fix+": "+fixIndentation)
 	case n.is(nullNode):
@@ -103,7 +109,7 @@ func (l *loader) judge(n *node, harmless bool, message, fix string) {
 func (w *word) home() string {
 	const listed = 3
 	if len(w.homes) > listed {
-		return "in the args of DefaultEvictor or of a strategy that takes it"
+		return strings.Join(w.homes[:listed-1], ", ") + ", or wherever else it is an argument"
 	}
 	return strings.Join(w.homes, " or ")
 }
@@ -131,6 +137,11 @@ func (l *loader) words() map[string]*word {
 		{name: "enabled", homes: []string{"under plugins.deschedule or plugins.balance (v1alpha1: under a strategy)"}, structural: true},
 	} {
 		l.vocabulary[fold(w.name)] = &w
+	}
+	if l.policy.Format == Legacy {
+		for _, name := range legacyEvictorKeys {
+			l.vocabulary[fold(name)].homes = []string{"at the top level"}
+		}
 	}
 	for _, name := range []string{"profiles", "strategies", "pluginConfig", "plugins", "args", "deschedule", "balance"} {
 		l.vocabulary[fold(name)].structural = true

@@ -88,6 +88,8 @@ func syntaxProblem(text string, err error) Problem {
 			if strings.Contains(code, "*"+anchor[1]) {
 				return Problem{Severity: Error, Line: i + 1, Message: p.Message, Fix: "define the anchor above this line, or quote the value"}
 			}
+		case strings.HasPrefix(line, "```"):
+			return Problem{Severity: Error, Line: i + 1, Message: "not valid YAML: this is a Markdown code fence", Fix: "keep only the text between the fences"}
 		case i+1 < p.Line:
 		case placeholder.MatchString(code):
 			return Problem{Severity: Error, Line: i + 1, Message: unrendered(code), Fix: fixTemplate}
