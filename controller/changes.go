@@ -46,6 +46,7 @@ func (c *Controller) setWatching(healthy bool) {
 		c.planner.AdoptDownNodes(now)
 		c.log.Info("Watching the cluster", "nodes", len(c.cluster.Nodes()), "pods", c.cluster.Count(cluster.KindPod), "dryRun", c.planner.DryRun())
 		c.surveyNamespaces()
+		c.auditPolicy()
 		close(c.synced)
 	}
 }

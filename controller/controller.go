@@ -192,18 +192,6 @@ func (c *Controller) Live() error {
 	return nil
 }
 
-// SetPolicy puts another policy in force. Published is its plain form.
-func (c *Controller) SetPolicy(next *policy.Policy, published string) {
-	c.do(func() {
-		c.planner.SetPolicy(next)
-		c.recorder.NotifyFailures(next.FailureEvents)
-		c.options.Published.Policy = published
-		c.forgetHolds()
-		c.changedState()
-		c.lookAtEverything(move.PolicyReloaded)
-	})
-}
-
 // say logs a message the first time that it comes up.
 func (c *Controller) say(message string) {
 	if !c.said[message] {

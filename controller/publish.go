@@ -29,7 +29,7 @@ func (c *Controller) publish(now time.Time) time.Time {
 		QueueDepth: c.queue.Len() + c.waiting.InLine(), Tokens: limiter.Tokens(now), InFlight: limiter.InFlight(),
 		Holds: c.holds.byReason(), Imbalance: c.imbalance(), OptedIn: c.namespaces.optedIn,
 		Leader: c.reign != nil, Paused: c.planner.Paused(), BreakerOpen: limiter.Breaker.Open(),
-		WatchesHealthy: c.watching, DryRun: c.planner.DryRun(),
+		WatchesHealthy: c.watching, DryRun: c.planner.DryRun(), PolicyRejected: c.rejected != "",
 	}
 	c.recorder.Publish(gauges)
 	// The bucket fills with no event to tell of it.

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
@@ -41,10 +43,15 @@ type runner struct {
 
 	stateNamespace string
 	timeout        time.Duration
+
+	// upstream is set under the name descheduler, and idleFlags are those of its flags that were passed to no effect.
+	upstream  bool
+	idleFlags []string
 }
 
-func newRunCommand() *cobra.Command {
-	r := &runner{}
+func newRunCommand() *cobra.Command { return new(runner).command() }
+
+func (r *runner) command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run the controller (the same as no command)",
@@ -64,7 +71,7 @@ func newRunCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := r.run(ctx, cmd.OutOrStdout()); ctx.Err() == nil {
+			if err := r.start(ctx, cmd.OutOrStdout()); ctx.Err() == nil {
 				return err
 			}
 			return nil // told to stop, at whatever point
@@ -74,7 +81,7 @@ func newRunCommand() *cobra.Command {
 	r.connection.addFlags(flags)
 	r.policy.addFlags(flags)
 	r.tuning.addFlags(flags)
-	r.election.addFlags(flags, false)
+	r.election.addFlags(flags, r.upstream)
 	r.observing.addFlags(flags)
 	r.logging.addFlags(flags)
 	r.profiler.addFlags(flags)
@@ -89,7 +96,7 @@ func newRunCommand() *cobra.Command {
 // prepare finds every mistake that needs no API server.
 func (r *runner) prepare(ctx context.Context) (controller.Options, error) {
 	var options controller.Options
-	if err := errors.Join(r.tuning.validate(), r.election.validate()); err != nil {
+	if err := errors.Join(r.tuning.validate(), r.election.validate(), r.policy.validate()); err != nil {
 		return options, err
 	}
 	if r.timeout <= 0 {
@@ -102,13 +109,38 @@ func (r *runner) prepare(ctx context.Context) (controller.Options, error) {
 	for _, warning := range warnings {
 		klog.FromContext(ctx).Info("Scheduler configuration: " + warning)
 	}
-	if options.Policy, err = r.policy.load(ctx); err != nil {
-		return options, err
+	options.Config, options.SettleTime = r.tuning.config, r.tuning.settleTime
+	options.Published = state.State{SchedulerConfig: scheduler, Flags: r.tuning.values()}
+	if !r.policy.awaitsServer() {
+		err = r.loadPolicy(ctx, nil, &options)
+	}
+	return options, err
+}
+
+func (r *runner) loadPolicy(ctx context.Context, client corev1client.ConfigMapsGetter, options *controller.Options) (err error) {
+	if options.Policy, err = r.policy.load(ctx, client); err != nil {
+		return err
 	}
 	plain, err := policy.Marshal(options.Policy, strategies.Catalog)
-	options.Config, options.SettleTime = r.tuning.config, r.tuning.settleTime
-	options.Published = state.State{Policy: string(plain), SchedulerConfig: scheduler, Flags: r.tuning.values()}
-	return options, err
+	options.Published.Policy = string(plain)
+	return err
+}
+
+// start runs the controller, and runs it afresh whenever the policy turns dryRun on or off.
+func (r *runner) start(ctx context.Context, out io.Writer) error {
+	if len(r.idleFlags) > 0 {
+		klog.FromContext(ctx).Info("Some flags have no effect in reseat", "flags", strings.Join(r.idleFlags, " "))
+	}
+	respectMemoryLimit(ctx)
+	if err := r.profiler.start(ctx); err != nil {
+		return err
+	}
+	for {
+		if err := r.run(ctx, out); !errors.Is(err, controller.ErrDryRunChanged) || ctx.Err() != nil {
+			return err
+		}
+		klog.FromContext(ctx).Info("Starting afresh, because the policy's dryRun has changed")
+	}
 }
 
 func (r *runner) run(ctx context.Context, out io.Writer) error {
@@ -116,8 +148,7 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	dryRun := options.DryRun || options.Policy.DryRun
-	r.election.enabled = r.election.enabled && !dryRun
+	dryRun := options.DryRun || options.Policy != nil && options.Policy.DryRun
 	r.stateNamespace = cmp.Or(r.stateNamespace, defaultStateNamespace())
 	config, err := r.connection.config()
 	if err != nil {
@@ -127,11 +158,7 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	respectMemoryLimit(ctx)
-	if err := r.profiler.start(ctx); err != nil {
-		return err
-	}
-	if options.Recorder, err = r.observing.recorder(ctx, telemetry.Options{Client: client, DryRun: dryRun}); err != nil {
+	if options.Recorder, err = r.observing.recorder(ctx, telemetry.Options{Client: client, DryRun: dryRun, Upstream: r.upstream}); err != nil {
 		return err
 	}
 	defer options.Recorder.Close()
@@ -152,12 +179,20 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 	if options.ServerMinor, err = r.awaitServer(ctx, config, dryRun); err != nil {
 		return err
 	}
+	if r.policy.awaitsServer() {
+		if err := r.loadPolicy(ctx, client.CoreV1(), &options); err != nil {
+			return err
+		}
+		if options.Policy.DryRun && !dryRun {
+			return controller.ErrDryRunChanged
+		}
+	}
 	if options.Evictor, err = evictor.New(config); err != nil {
 		return err
 	}
 	options.Store = state.NewStore(client.CoreV1(), r.stateNamespace)
 	running.Store(controller.New(options))
-	return r.control(ctx, config, running.Load(), out)
+	return r.control(ctx, config, running.Load(), dryRun, out)
 }
 
 func probesOf(running *atomic.Pointer[controller.Controller]) status.Probes {
@@ -175,7 +210,7 @@ func probesOf(running *atomic.Pointer[controller.Controller]) status.Probes {
 // awaitServer checks the server and reseat's rights. After a power cut reseat may
 // be up first, so the controller waits for a server that is away.
 func (r *runner) awaitServer(ctx context.Context, config *rest.Config, dryRun bool) (serverMinor int, err error) {
-	var needs []watchers.Permission
+	needs := r.policy.needs()
 	if !dryRun {
 		needs = append(needs, watchers.Permission{Verb: "create", Resource: "pods/eviction"})
 	}
@@ -196,7 +231,7 @@ func (r *runner) awaitServer(ctx context.Context, config *rest.Config, dryRun bo
 }
 
 // control runs the watchers and the loop, and lets the loop lead when it may.
-func (r *runner) control(ctx context.Context, config *rest.Config, c *controller.Controller, out io.Writer) error {
+func (r *runner) control(ctx context.Context, config *rest.Config, c *controller.Controller, dryRun bool, out io.Writer) error {
 	watch, err := watchers.New(config)
 	if err != nil {
 		return err
@@ -210,7 +245,7 @@ func (r *runner) control(ctx context.Context, config *rest.Config, c *controller
 	// The loop outlives the signal, to hear the last answers and save the state.
 	loopCtx, stopLoop := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
-	var watchErr error
+	var watchErr, policyErr error
 	updates := make(chan watchers.Update, updateBuffer)
 	background.Go(func() { c.Run(loopCtx, updates) })
 	background.Go(func() {
@@ -218,13 +253,24 @@ func (r *runner) control(ctx context.Context, config *rest.Config, c *controller
 		watchErr = watch.Run(loopCtx, updates)
 	})
 
-	err = r.election.run(leadCtx, config, r.stateNamespace, c.Lead)
+	if r.policy.source != nil {
+		background.Go(func() {
+			if policyErr = c.FollowPolicy(leadCtx, r.policy.source, &r.policy.text); policyErr != nil {
+				stopLeading()
+			}
+		})
+	}
+
+	election := r.election
+	election.enabled = election.enabled && !dryRun
+	err = election.run(leadCtx, config, r.stateNamespace, c.Lead)
 	summary, synced := c.Summary(), c.Ready()
+	stopLeading()
 	stopLoop()
 	background.Wait()
 	switch {
-	case err != nil || watchErr != nil || !r.tuning.config.Once:
-		return errors.Join(watchErr, err)
+	case err != nil || watchErr != nil || policyErr != nil || !r.tuning.config.Once:
+		return errors.Join(watchErr, err, policyErr)
 	case !synced:
 		return fmt.Errorf("the cluster could not be read within %s: raise --timeout", r.timeout)
 	}

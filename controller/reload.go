@@ -1,0 +1,134 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/klog/v2"
+
+	"reseat.dev/reseat/controller/planner"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy"
+	"reseat.dev/reseat/strategies"
+)
+
+// ErrDryRunChanged ends FollowPolicy when an edit turns dryRun on or off. A dry
+// run holds no Lease and writes no Event, so the caller must start afresh.
+var ErrDryRunChanged = errors.New("the policy's dryRun has changed")
+
+// PolicySource is where a policy is kept.
+type PolicySource interface {
+	// Read returns the policy's text as it is now.
+	Read(context.Context) PolicyText
+	// Watch reports the text at once and whenever it may have changed, until ctx ends.
+	Watch(ctx context.Context, report func(PolicyText))
+}
+
+// PolicyText is what a source held at one moment.
+type PolicyText struct {
+	name string
+	// data is a ConfigMap's, or a file's text under the empty key.
+	data map[string]string
+	err  error
+}
+
+// Load reads the text. The policy is nil if it can't be used.
+func (t PolicyText) Load() (*policy.Policy, []policy.Problem) {
+	if t.err != nil {
+		return nil, []policy.Problem{policy.Unreadable(t.name, t.err)}
+	}
+	if text, isFile := t.data[""]; isFile {
+		return policy.Load(t.name, []byte(text), strategies.Catalog)
+	}
+	return policy.LoadConfigMap(t.name, t.data, strategies.Catalog)
+}
+
+func (t PolicyText) equal(other PolicyText) bool {
+	return maps.Equal(t.data, other.data) && (t.err == nil) == (other.err == nil)
+}
+
+// FollowPolicy puts each usable edit in force, until ctx ends or it returns
+// ErrDryRunChanged. inForce is the text that the controller's policy came from,
+// and is kept up to date.
+func (c *Controller) FollowPolicy(ctx context.Context, source PolicySource, inForce *PolicyText) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	last := *inForce
+	source.Watch(ctx, func(text PolicyText) {
+		if text.equal(last) || ctx.Err() != nil {
+			return
+		}
+		last = text
+		next, plain := c.vet(klog.FromContext(ctx), text)
+		if next == nil {
+			return
+		}
+		*inForce = text
+		c.do(func() {
+			if next.DryRun != c.planner.Policy().DryRun && !c.options.DryRun {
+				c.planner.SetWatching(false) // nothing more is evicted under the old policy
+				stop(ErrDryRunChanged)
+			} else {
+				c.setPolicy(next, plain)
+			}
+		})
+	})
+	if cause := context.Cause(ctx); errors.Is(cause, ErrDryRunChanged) {
+		return cause
+	}
+	return nil
+}
+
+// vet loads an edit and reports its problems. It returns the policy and its plain form, or nil.
+func (c *Controller) vet(log klog.Logger, text PolicyText) (*policy.Policy, string) {
+	next, problems := text.Load()
+	lines := make([]string, len(problems))
+	for i, problem := range problems {
+		lines[i] = problem.String()
+		log.Info(lines[i])
+	}
+	if next != nil {
+		plain, err := policy.Marshal(next, strategies.Catalog)
+		if err == nil {
+			return next, string(plain)
+		}
+		lines = append(lines, err.Error())
+	}
+	log.Error(nil, "The edited policy can't be used, so the last good one stays in force", "policy", text.name)
+	c.do(func() { c.rejected, c.published.stale = strings.Join(lines, "\n"), true })
+	return nil, ""
+}
+
+// setPolicy puts a policy in force. Moves in flight, back-off and buckets carry over.
+func (c *Controller) setPolicy(next *policy.Policy, plain string) {
+	c.rejected, c.published.stale = "", true
+	if plain == c.options.Published.Policy {
+		c.log.Info("Policy reloaded, and it means what it did before")
+		return
+	}
+	c.log.Info("Policy reloaded")
+	c.planner.SetPolicy(next)
+	c.recorder.NotifyFailures(next.FailureEvents)
+	c.options.Published.Policy = plain
+	c.forgetHolds()
+	c.changedState()
+	if c.Ready() {
+		c.auditPolicy()
+	}
+	c.lookAtEverything(move.PolicyReloaded)
+}
+
+// auditPolicy warns of the settings that, in this cluster, don't do what they seem to.
+func (c *Controller) auditPolicy() {
+	var labels []map[string]string
+	for _, node := range c.cluster.Nodes() {
+		labels = append(labels, node.Labels)
+	}
+	optedIn := func(namespace string) bool { return c.planner.ModeOf(namespace) != planner.Off }
+	for _, problem := range c.planner.Policy().Audit(slices.Values(labels), optedIn) {
+		c.log.Info(problem.String())
+	}
+}
