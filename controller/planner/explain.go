@@ -137,7 +137,7 @@ func (h *hearing) conclude(e *move.Explanation) {
 		e.Verdict, e.Summary = move.PodHeld, fmt.Sprintf("It is held: %s.", h.obstacle.Detail)
 		return
 	}
-	e.Verdict, e.To, e.Method = move.PodMovable, c.to(), r.method()
+	e.Verdict, e.To, e.Method = move.PodMovable, c.to(), r.method(c.Pod)
 	e.Summary = fmt.Sprintf("It is free to move%s, because %s.", toward(e.To), c.Why)
 	if r.ModeOf(e.Namespace) == DryRun {
 		e.Summary += " Its namespace is in a dry run, so that is only reported."

@@ -45,12 +45,16 @@ func (p *Planner) refuse(f *flight, hold *move.Hold, retryAfter time.Duration, n
 	p.refusals[f.Pod.UID] = r
 }
 
-func (r *run) method() move.Method {
-	switch r.entry.profile.Evictor.EvictionPolicy {
-	case policy.Delete:
-		return move.Delete
-	case policy.SoftEviction:
+// evictPolicyLabel is how a pod asks Koordinator for an evictionPolicy of its own.
+const evictPolicyLabel = "koordinator.sh/evict-policy"
+
+// method lets a pod ask for a gentler way than the policy's, never for a harsher one.
+func (r *run) method(pod *cluster.Pod) move.Method {
+	switch set, asked := r.entry.profile.Evictor.EvictionPolicy, policy.EvictionPolicy(pod.Labels[evictPolicyLabel]); {
+	case set == policy.SoftEviction, asked == policy.SoftEviction:
 		return move.SoftEvict
+	case set == policy.Delete && asked != policy.Eviction:
+		return move.Delete
 	default:
 		return move.Evict
 	}
@@ -63,7 +67,7 @@ func (r *run) evictable(c *candidate) *move.Hold {
 		return move.Holdf(move.EvictionRefused, 0, "it has been asked to leave already, and something else is to remove it")
 	}
 	budgets := r.cluster.Budgets(pod.Template)
-	if r.method() != move.Delete && pod.Phase != corev1.PodPending && !pod.Finished() {
+	if r.method(pod) != move.Delete && pod.Phase != corev1.PodPending && !pod.Finished() {
 		if hold := r.overBudget(pod, budgets); hold != nil {
 			return hold
 		}

@@ -137,7 +137,7 @@ func (r *run) accept(c *candidate) {
 	m := &move.Move{
 		Pod: c.Pod, Profile: r.entry.profile.Name, Strategy: r.entry.name, Rank: c.Rank, Why: c.Why,
 		To: c.to(), Winners: c.winners(), Leaves: c.Leaves, Replaced: c.replaced(),
-		Method: r.method(), GracePeriod: r.policy.GracePeriodSeconds, Decided: r.now,
+		Method: r.method(c.Pod), GracePeriod: r.policy.GracePeriodSeconds, Decided: r.now,
 	}
 	r.underWay = true
 	r.held = slices.DeleteFunc(r.held, func(held move.Held) bool { return held.Pod == c.Pod })
