@@ -45,15 +45,22 @@ func (l *Limiter) LandingCrowded(winners []string) *move.Hold {
 	if len(l.tickets) < maxPerNode {
 		return nil
 	}
-	bound := map[string]int{}
-	for _, t := range l.tickets {
-		for _, node := range t.landings {
-			bound[node]++
-		}
-	}
-	i := slices.IndexFunc(winners, func(node string) bool { return bound[node] >= maxPerNode })
+	i := slices.IndexFunc(winners, func(node string) bool { return l.bound[node] >= maxPerNode })
 	if i < 0 {
 		return nil
 	}
-	return move.Holdf(move.TooManyMoves, move.OnMoves, "%d moves to Node %s are in flight", bound[winners[i]], winners[i])
+	return move.Holdf(move.TooManyMoves, move.OnMoves, "%d moves to Node %s are in flight", l.bound[winners[i]], winners[i])
+}
+
+// aim replaces the nodes where a move could land.
+func (l *Limiter) aim(t *ticket, landings []string) {
+	for _, node := range t.landings {
+		if l.bound[node]--; l.bound[node] == 0 {
+			delete(l.bound, node)
+		}
+	}
+	for _, node := range landings {
+		l.bound[node]++
+	}
+	t.landings = landings
 }

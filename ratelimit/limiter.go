@@ -93,10 +93,12 @@ func nodeKey(name string) cluster.Key { return cluster.Key{Kind: cluster.KindNod
 type Limiter struct {
 	Breaker Breaker
 
-	config   Config
-	bucket   *rate.Limiter
-	rates    map[rateKey]*rate.Limiter
-	tickets  map[*move.Move]*ticket
+	config  Config
+	bucket  *rate.Limiter
+	rates   map[rateKey]*rate.Limiter
+	tickets map[*move.Move]*ticket
+	// bound counts the tickets that could land on each node.
+	bound    map[string]int
 	history  history
 	backoffs map[cluster.Key]move.Backoff
 }
@@ -115,7 +117,7 @@ func New(config Config) *Limiter {
 	return &Limiter{
 		config: config, bucket: rate.NewLimiter(rate.Limit(config.QPS), config.Burst),
 		rates: map[rateKey]*rate.Limiter{}, tickets: map[*move.Move]*ticket{},
-		history: history{}, backoffs: map[cluster.Key]move.Backoff{},
+		bound: map[string]int{}, history: history{}, backoffs: map[cluster.Key]move.Backoff{},
 	}
 }
 
@@ -131,10 +133,11 @@ func (l *Limiter) Unpaced() *Limiter {
 
 // Start counts a move against every limit.
 func (l *Limiter) Start(m *move.Move, r Request) {
-	t := &ticket{entry: l.history.add(r, m.Decided), landings: m.Winners, owes: []*rate.Limiter{l.bucket}}
+	t := &ticket{entry: l.history.add(r, m.Decided), owes: []*rate.Limiter{l.bucket}}
 	for _, limit := range r.Limits.Rates {
 		t.owes = append(t.owes, l.bucketFor(limit, r.Pod, m.Decided))
 	}
+	l.aim(t, m.Winners)
 	l.tickets[m] = t
 }
 
@@ -152,7 +155,7 @@ func (l *Limiter) Sent(m *move.Move, now time.Time) {
 // Landed narrows a move's landing to the node that its replacement was bound to.
 func (l *Limiter) Landed(m *move.Move, node string) {
 	if t := l.tickets[m]; t != nil {
-		t.landings = []string{node}
+		l.aim(t, []string{node})
 	}
 }
 
@@ -160,6 +163,7 @@ func (l *Limiter) Landed(m *move.Move, node string) {
 func (l *Limiter) End(m *move.Move, now time.Time) {
 	if t := l.tickets[m]; t != nil {
 		l.Sent(m, now)
+		l.aim(t, nil)
 		t.entry.open = false
 		delete(l.tickets, m)
 	}

@@ -16,6 +16,9 @@ type flight struct {
 	next     *cluster.Template
 	replicas cluster.Replicas
 	budgets  []*cluster.Budget
+	// rivals are the Winners other than To, looked up at rivalsEpoch.
+	rivals      []*cluster.NodeState
+	rivalsEpoch uint64
 
 	// evicted is zero until the API server has answered.
 	evicted time.Time

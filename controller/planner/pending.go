@@ -21,7 +21,7 @@ const (
 // reservePending keeps room for the pods that the scheduler has yet to place,
 // unless they fit nowhere.
 func (s *Session) reservePending() {
-	if s.pendingReserved {
+	if s.reserveForFlights(); s.pendingReserved {
 		return
 	}
 	s.pendingReserved = true

@@ -70,6 +70,8 @@ type Planner struct {
 	misses   map[string]int
 	moved    map[types.UID]arrival
 	refusals map[types.UID]*refusal
+	// crowdedOut has, for a pod that waits for moves to a node to end, that node.
+	crowdedOut map[types.UID]string
 	// homeless are the templates of Pending pods that were found to fit nowhere.
 	homeless map[*cluster.Template]struct{}
 }
@@ -103,7 +105,7 @@ func New(c *cluster.Cluster, p *policy.Policy, config Config, settling Settling)
 		config: config, cluster: c, settling: settling, predictor: placement.New(c, config.Scheduler, config.ServerMinor),
 		calm: calm{upset: map[string]upset{}}, real: newLedger(ratelimit.New(config.Config)),
 		misses: map[string]int{}, moved: map[types.UID]arrival{}, refusals: map[types.UID]*refusal{},
-		homeless: map[*cluster.Template]struct{}{},
+		homeless: map[*cluster.Template]struct{}{}, crowdedOut: map[types.UID]string{},
 	}
 	planner.SetPolicy(p)
 	return planner
@@ -177,6 +179,7 @@ func (p *Planner) Observe(change move.Change, now time.Time) {
 		if change.New == nil {
 			delete(p.moved, pod.UID)
 			delete(p.refusals, pod.UID)
+			delete(p.crowdedOut, pod.UID)
 		}
 	}
 }

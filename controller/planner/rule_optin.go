@@ -58,6 +58,9 @@ func (p *Planner) ModeOf(name string) Mode {
 // Eligible implements strategies.Planner. A pod that is not eligible is passed
 // over in silence: nobody asked reseat to think about it.
 func (r *run) Eligible(pod *cluster.Pod) bool {
+	if r.findings != nil && r.patience.lostWith(pod) {
+		return false
+	}
 	mode := r.ModeOf(pod.Namespace)
 	if mode == Off || pod.Assumed || pod.Terminating || !r.inScope(pod) {
 		return false

@@ -20,7 +20,14 @@ func (r *run) throttle(c *candidate) *move.Hold {
 	if hold := limiter.Turn(r.now); hold != nil {
 		return hold
 	}
-	return limiter.Crowded(request)
+	if hold := limiter.Crowded(request); hold != nil {
+		return hold
+	}
+	// Every move that ends wakes all that wait, and each would predict again.
+	if node, waits := r.crowdedOut[c.Pod.UID]; waits {
+		return limiter.LandingCrowded([]string{node})
+	}
+	return nil
 }
 
 // landingFree waits for the nodes where the replacement could land to be ready for it.
@@ -30,7 +37,13 @@ func (r *run) landingFree(c *candidate) *move.Hold {
 			return hold
 		}
 	}
-	return r.ledger.limiter.LandingCrowded(c.winners())
+	for _, node := range c.prediction.Winners {
+		if hold := r.ledger.limiter.LandingCrowded([]string{node.Name}); hold != nil {
+			r.crowdedOut[c.Pod.UID] = node.Name
+			return hold
+		}
+	}
+	return nil
 }
 
 func (r *run) awaitSettling(c *candidate) *move.Hold {

@@ -39,6 +39,8 @@ type findings struct {
 	hopeless map[likeness]*move.Hold
 	held     []move.Held
 	reported map[report]struct{}
+	// patience is nil for a strategy that judges one workload.
+	patience *patience
 }
 
 type likeness struct {
@@ -70,6 +72,9 @@ func (s *Session) decide(e *entry, key move.Key, mode Mode, decision *Decision) 
 	case strategies.ClusterStrategy:
 		if r.ledger.efforts[key] == nil {
 			r.ledger.efforts[key] = strategies.NewEffort()
+		}
+		if r.patience == nil {
+			r.patience = newPatience()
 		}
 		strategy.Balance(r.view(r.ledger.efforts[key]))
 		if !r.underWay && !decision.Unfinished && !r.hasFlights() {
@@ -105,6 +110,8 @@ func (r *run) Offer(proposal strategies.Proposal) strategies.Answer {
 	case r.probing:
 		r.found = &proposal
 		return strategies.Stop
+	case r.patience.lost():
+		return strategies.Stop
 	case r.work > workLimit:
 		r.decision.Unfinished = true
 		return strategies.Stop
@@ -113,7 +120,9 @@ func (r *run) Offer(proposal strategies.Proposal) strategies.Answer {
 	if proposal.Relapse && r.mode == Live {
 		r.relapse(c)
 	}
+	before := r.work
 	if hold := r.check(c, true); hold != nil {
+		r.patience.spend(c.Pod, r.work-before)
 		return r.hold(c, hold)
 	}
 	r.accept(c)
@@ -122,10 +131,15 @@ func (r *run) Offer(proposal strategies.Proposal) strategies.Answer {
 
 // AllCould implements strategies.Planner.
 func (r *run) AllCould(pods []*cluster.Pod, propose func(*cluster.Pod) strategies.Proposal) strategies.Answer {
+	if r.patience.lost() {
+		return strategies.Stop
+	}
 	defer r.cluster.Try()()
+	before := r.work
 	for _, pod := range pods {
 		c := r.candidate(propose(pod))
 		if hold := r.check(c, false); hold != nil {
+			r.patience.spend(c.Pod, r.work-before)
 			return r.hold(c, hold)
 		}
 		r.complete(pretence{c.Pod, c.next, c.to(), r.now})
@@ -140,6 +154,7 @@ func (r *run) accept(c *candidate) {
 		Method: r.method(c.Pod), GracePeriod: r.policy.GracePeriodSeconds, Decided: r.now,
 	}
 	r.underWay = true
+	r.patience.renew()
 	r.held = slices.DeleteFunc(r.held, func(held move.Held) bool { return held.Pod == c.Pod })
 	r.dropAlternatives(c)
 	r.ledger.limiter.Start(m, r.request(c))

@@ -17,6 +17,8 @@ type Session struct {
 	now      time.Time
 	undo     func()
 	reserved placement.Reservations
+	// unreserved are the assumed moves that are not yet in reserved.
+	unreserved []*flight
 	// pendingReserved says that other Pending pods have had their room reserved.
 	pendingReserved bool
 	// undoRehearsal is not nil while the model shows the rehearsed moves too.
@@ -50,6 +52,9 @@ type Decision struct {
 // Begin starts a session.
 func (p *Planner) Begin(now time.Time) *Session {
 	s := &Session{Planner: p, now: now, undo: p.cluster.Try()}
+	if len(p.flights) == 0 {
+		clear(p.crowdedOut)
+	}
 	for _, f := range p.flights {
 		s.assume(f)
 	}
@@ -100,15 +105,24 @@ func (s *Session) assume(f *flight) {
 	} else {
 		s.cluster.Put(f.Pod.StandIn(f.next, f.To, false, s.now))
 	}
-	var others []*cluster.NodeState
-	for _, name := range f.Winners {
-		if node := s.cluster.Node(name); node != nil && name != f.To {
-			others = append(others, node)
+	s.unreserved = append(s.unreserved, f)
+}
+
+// reserveForFlights is put off until a prediction needs it, because in a large,
+// even cluster thousands of nodes could win each move.
+func (s *Session) reserveForFlights() {
+	for _, f := range s.unreserved {
+		if epoch := s.cluster.NodeEpoch(); f.rivals == nil || f.rivalsEpoch != epoch {
+			f.rivals, f.rivalsEpoch = make([]*cluster.NodeState, 0, len(f.Winners)), epoch
+			for _, name := range f.Winners {
+				if node := s.cluster.Node(name); node != nil && name != f.To {
+					f.rivals = append(f.rivals, node)
+				}
+			}
 		}
+		s.reserved.Add(f.next, f.rivals)
 	}
-	if len(others) > 0 {
-		s.reserved.Add(f.next, others)
-	}
+	s.unreserved = nil
 }
 
 // sweep finds the workloads in a wide scope that the strategy faults, worst

@@ -75,21 +75,19 @@ func (w *workload) selector() *metav1.LabelSelector {
 }
 
 func (w *workload) container() corev1.Container {
+	cpu := fmt.Sprint(w.milliCPU(), "m")
 	probe := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/healthz", Port: intstr.FromInt32(8080)}}}
 	container := corev1.Container{
 		Name: "main", Image: "example.com/" + w.name() + ":1", LivenessProbe: probe, ReadinessProbe: probe,
 		Ports:        []corev1.ContainerPort{{Name: "http", ContainerPort: 8080}},
-		Resources:    corev1.ResourceRequirements{Requests: amounts("250m", "512Mi"), Limits: amounts("16", "2Gi")},
+		Resources:    corev1.ResourceRequirements{Requests: amounts(cpu, "512Mi"), Limits: amounts("16", "2Gi")},
 		VolumeMounts: []corev1.VolumeMount{{Name: "config", MountPath: "/etc/app"}, {Name: "token", MountPath: "/var/run/secrets/token"}},
 	}
 	for i := range 12 {
 		container.Env = append(container.Env, corev1.EnvVar{Name: fmt.Sprint("APP_SETTING_", i), Value: fmt.Sprint("value-of-", w.name(), "-", i)})
 	}
-	switch {
-	case w.flaw == heavy:
-		container.Resources.Requests = amounts("10", "1Gi")
-	case w.unlike:
-		container.Resources.Requests = amounts("250m", fmt.Sprint(500_000+w.number, "Ki"))
+	if w.unlike {
+		container.Resources.Requests = amounts(cpu, fmt.Sprint(500_000+w.number, "Ki"))
 	}
 	return container
 }

@@ -59,7 +59,7 @@ const (
 var flaws = map[int]flaw{1: duplicated, 10: crowded, 2: skewed, 3: crashing, 4: misplaced, 6: failed, 8: aged, 9: unpreferred, 13: lonely}
 
 const (
-	flawEvery               = 300
+	flawEvery               = 310
 	heavyEvery, heavyNumber = 3000, 11
 	workloadsPerNamespace   = 50
 	zones                   = 3
@@ -77,6 +77,17 @@ type workload struct {
 
 func (w *workload) name() string      { return fmt.Sprint("app-", w.number) }
 func (w *workload) namespace() string { return fmt.Sprint("team-", w.number/workloadsPerNamespace) }
+
+func (w *workload) wantsGeneral() bool {
+	return w.flaw == misplaced || w.flaw == unpreferred || w.flaw == lonely
+}
+
+func (w *workload) milliCPU() int64 {
+	if w.flaw == heavy {
+		return 10_000
+	}
+	return 250
+}
 
 func nodeName(node int) string { return fmt.Sprintf("node-%04d", node) }
 

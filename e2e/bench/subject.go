@@ -95,7 +95,7 @@ func (s *subject) share(during func() error) (float64, error) {
 	return 100 * (s.cpu() - used) / time.Since(began).Seconds(), errors.Join(err, s.err)
 }
 
-const patience = 3 * time.Minute
+const patience = 90 * time.Second
 
 func until(ctx context.Context, limit time.Duration, what string, done func() bool) error {
 	for deadline := time.Now().Add(limit); !done(); {

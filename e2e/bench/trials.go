@@ -260,12 +260,8 @@ func (s *session) join(ctx context.Context) error {
 	if _, err := s.quiet(ctx, time.Second); err != nil {
 		return err
 	}
-	b := &batch{store: s.plane.Etcd()}
-	for i := range 50 {
-		b.put(ctx, s.node(s.nodes+i, false))
-	}
 	settled := time.Now().Add(settleTime)
-	if err := errors.Join(b.commit(ctx), pause(ctx, time.Until(settled))); err != nil {
+	if err := errors.Join(s.addNodes(ctx, 50), pause(ctx, time.Until(settled))); err != nil {
 		return err
 	}
 	if err := s.awaitLog(ctx, len(s.logged(0)), "pod="); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"path"
 	"slices"
 	"sync"
@@ -31,8 +30,10 @@ type world struct {
 	all        []*workload
 	byName     map[string]*workload
 
-	mu     sync.Mutex
-	random *rand.Rand
+	mu sync.Mutex
+	// load is each node's requested CPU, and cursor the last node that landing looked at.
+	load   []int64
+	cursor int
 	serial int
 	// placed has the present nodes of the workloads that have changed.
 	placed  map[*workload][]int
@@ -108,7 +109,12 @@ func newWorld(ctx context.Context, s shape) (w *world, err error) {
 }
 
 func (w *world) forget() {
-	w.random = rand.New(rand.NewPCG(1, 2)) //nolint:gosec // seeded, so that runs are alike
+	w.load, w.cursor = make([]int64, w.nodes), 0
+	for _, workload := range w.all {
+		for _, node := range workload.nodes {
+			w.load[node] += workload.milliCPU()
+		}
+	}
 	w.placed, w.tainted, w.evicted, w.evictions = map[*workload][]int{}, map[int]bool{}, map[string][]time.Time{}, 0
 }
 
@@ -205,7 +211,7 @@ func (w *world) replace(ctx context.Context, old *corev1.Pod) error {
 	if replica < 0 {
 		return nil // seen twice
 	}
-	nodes[replica] = w.landing(nodes, replica)
+	nodes[replica] = w.landing(workload, nodes, replica)
 	w.serial++
 	pod := workload.pending(w.serial)
 	pendingErr := w.put(ctx, pod)
@@ -223,8 +229,9 @@ func (w *world) touch(workload *workload) []int {
 	return w.placed[workload]
 }
 
-// landing picks at random among the nodes that break none of a workload's rules, if there is one.
-func (w *world) landing(nodes []int, replica int) int {
+// landing picks as the scheduler would, roughly: the least loaded node, in a sample that moves round the cluster, of
+// those that break none of the workload's rules.
+func (w *world) landing(workload *workload, nodes []int, replica int) int {
 	var inZone [zones]int
 	taken := map[int]bool{}
 	for i, node := range nodes {
@@ -232,12 +239,25 @@ func (w *world) landing(nodes []int, replica int) int {
 			inZone[node%zones]++
 		}
 	}
-	for _, node := range w.random.Perm(w.nodes) {
-		if !taken[node] && !isBatch(node) && !isTainted(node) && !w.tainted[node] && inZone[node%zones] == slices.Min(inZone[:]) {
-			return node
+	best, total := -1, len(w.load)
+	sample := max(100, total*max(5, 50-total/125)/100)
+	for tried := 0; tried < total && sample > 0; tried++ {
+		node := (w.cursor + 1) % total
+		w.cursor = node
+		if taken[node] || isTainted(node) || w.tainted[node] || isBatch(node) && workload.wantsGeneral() ||
+			workload.spread && inZone[node%zones] > slices.Min(inZone[:]) {
+			continue
+		}
+		if sample--; best < 0 || w.load[node] < w.load[best] {
+			best = node
 		}
 	}
-	return nodes[replica]
+	if best < 0 {
+		return nodes[replica]
+	}
+	w.load[nodes[replica]] -= workload.milliCPU()
+	w.load[best] += workload.milliCPU()
+	return best
 }
 
 // taint sets or lifts a node's taint through the API, as a user would.
@@ -248,6 +268,18 @@ func (w *world) taint(ctx context.Context, node int, on bool) error {
 	w.mu.Unlock()
 	_, err := w.plane.Client.CoreV1().Nodes().Update(ctx, w.node(node, on), metav1.UpdateOptions{})
 	return err
+}
+
+// addNodes has some empty nodes join, all at once.
+func (w *world) addNodes(ctx context.Context, count int) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	b := &batch{store: w.plane.Etcd()}
+	for range count {
+		b.put(ctx, w.node(len(w.load), false))
+		w.load = append(w.load, 0)
+	}
+	return b.commit(ctx)
 }
 
 // firstEviction returns the time of the first since the node's taint was set, or zero.

@@ -9,8 +9,9 @@ import (
 // Reservations is room kept for pods on nodes where they might land, but aren't
 // expected to. The zero value is empty and ready to use.
 type Reservations struct {
-	added  []reservation
-	onNode map[*cluster.NodeState]*reservedRoom
+	added []reservation
+	// onNode is by nodeID, so no node may come or go while it is in use.
+	onNode []reservedRoom
 }
 
 type reservation struct {
@@ -24,17 +25,16 @@ type reservedRoom struct {
 }
 
 // Add reserves a pod's requests, slot and host ports on each of the nodes.
+// It keeps the slice.
 func (r *Reservations) Add(t *cluster.Template, nodes []*cluster.NodeState) {
-	if r.onNode == nil {
-		r.onNode = map[*cluster.NodeState]*reservedRoom{}
-	}
-	r.added = append(r.added, reservation{t, slices.Clone(nodes)})
+	size := len(r.onNode)
 	for _, node := range nodes {
-		room := r.onNode[node]
-		if room == nil {
-			room = &reservedRoom{}
-			r.onNode[node] = room
-		}
+		size = max(size, node.Index+1)
+	}
+	r.onNode = append(r.onNode, make([]reservedRoom, size-len(r.onNode))...)
+	r.added = append(r.added, reservation{t, nodes})
+	for _, node := range nodes {
+		room := &r.onNode[node.Index]
 		room.requests.Add(&t.Fresh.Requests, 1)
 		room.ports = append(room.ports, t.Ports...)
 	}
@@ -49,11 +49,9 @@ func (r *Reservations) Truncate(n int) {
 		last := r.added[len(r.added)-1]
 		r.added = slices.Delete(r.added, len(r.added)-1, len(r.added))
 		for _, node := range last.nodes {
-			room := r.onNode[node]
+			room := &r.onNode[node.Index]
 			room.requests.Add(&last.pod.Fresh.Requests, -1)
-			if room.ports = room.ports[:len(room.ports)-len(last.pod.Ports)]; room.requests.Pods == 0 {
-				delete(r.onNode, node)
-			}
+			room.ports = room.ports[:len(room.ports)-len(last.pod.Ports)]
 		}
 	}
 }
@@ -61,9 +59,9 @@ func (r *Reservations) Truncate(n int) {
 // leavesRoom reports whether a pod that fits the node still would if every pod
 // with a reservation there came first.
 func (r *Reservations) leavesRoom(t *cluster.Template, profile *profile, node *cluster.NodeState) bool {
-	if r == nil {
+	if r == nil || node.Index >= len(r.onNode) {
 		return true
 	}
-	room := r.onNode[node]
-	return room == nil || profile.hasRoom(&t.Fresh.Requests, node, &room.requests) && clash(t.Ports, room.ports) == nil
+	room := &r.onNode[node.Index]
+	return room.requests.Pods == 0 || profile.hasRoom(&t.Fresh.Requests, node, &room.requests) && clash(t.Ports, room.ports) == nil
 }

@@ -1,0 +1,130 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"reseat.dev/reseat/internal/cluster"
+	ct "reseat.dev/reseat/internal/cluster/clustertest"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy"
+	"reseat.dev/reseat/internal/policy/policytest"
+	"reseat.dev/reseat/strategies"
+)
+
+func numbered(n int) string { return fmt.Sprintf("n%04d", n) }
+
+func largeNode(n int) ct.NodeBuilder {
+	return ct.Node(numbered(n)).Zone(fmt.Sprint("z", n%3)).Size("12", "64Gi")
+}
+
+// largeCluster has 30 pods on each node, in workloads of ten. Vary may change a
+// workload's pod and its nodes.
+func largeCluster(nodes int, vary func(workload int, pod ct.PodBuilder, on []string)) *cluster.Cluster {
+	c := ct.Cluster()
+	for n := range nodes {
+		ct.Put(c, largeNode(n))
+	}
+	for w := range 3 * nodes {
+		pod, on := ct.Pod(fmt.Sprint("app", w)), make([]string, 10)
+		for i := range on {
+			on[i] = numbered((10*w + i) % nodes)
+		}
+		vary(w, pod, on)
+		ct.Put(c, pod.Replicas(on...))
+	}
+	return c
+}
+
+// withFaults gives each strategy one workload in 310 to find.
+func withFaults(w int, pod ct.PodBuilder, on []string) {
+	if w%5 == 2 {
+		pod.Spreads(corev1.LabelTopologyZone, corev1.DoNotSchedule)
+	}
+	if w%10 == 0 {
+		pod.Avoids(pod.API.Name, corev1.LabelHostname)
+	}
+	switch w % 310 {
+	case 0, 1:
+		on[1] = on[0]
+	case 2:
+		on[1] = on[3]
+	case 3:
+		pod.Restarts(150)
+	case 4:
+		pod.Selects(corev1.LabelTopologyZone, "z0")
+	case 5:
+		pod.Phase(corev1.PodFailed)
+	case 6:
+		pod.Created(ct.Now.AddDate(0, -1, 0))
+	case 8:
+		pod.Needs("app9", corev1.LabelHostname)
+	case 11:
+		pod.Requests("4", "1Gi")
+	}
+}
+
+// pass runs a policy over the whole cluster, until the moves in flight are at their cap.
+func pass(c *cluster.Cluster, p *policy.Policy) (found Decision) {
+	config := DefaultConfig()
+	config.Burst = 100
+	session := New(c, p, config, nil).Begin(ct.Now)
+	defer session.End()
+	for keys := session.Keys(move.Everything); len(keys) > 0; keys = keys[1:] {
+		decision := session.Run(keys[0])
+		if keys = append(keys, decision.Next...); decision.Unfinished {
+			keys = append(keys, keys[0])
+		} else {
+			found.Held = append(found.Held, decision.Held...)
+		}
+		found.Moves = append(found.Moves, decision.Moves...)
+	}
+	return found
+}
+
+func TestOneEmptyNodeAmongManyIsNotWeighedAgainstEveryPod(t *testing.T) {
+	const nodes = 400
+	c := largeCluster(nodes, func(int, ct.PodBuilder, []string) {})
+	ct.Put(c, largeNode(nodes))
+	rebalance := policytest.Enabling(t, strategies.Catalog, "Rebalance")
+	found := pass(c, rebalance)
+	if held := len(found.Held); len(found.Moves) > 0 || held == 0 || held > nodes/10 {
+		t.Errorf("%d moves and %d holds, want a few sources held, because few samples have the empty node", len(found.Moves), held)
+	}
+
+	// Giving up on the large pool must not starve a small one, whose nodes are less full.
+	ct.Put(c, ct.Node("gpu-1").Size("12", "64Gi").Label("gpu", "yes").Taint("gpu:NoSchedule"),
+		ct.Node("gpu-2").Size("12", "64Gi").Label("gpu", "yes").Taint("gpu:NoSchedule"),
+		ct.Pod("model").Selects("gpu", "yes").Tolerates("gpu").Singles(29, "gpu-1"))
+	if !slices.ContainsFunc(pass(c, rebalance).Moves, func(m *move.Move) bool { return m.To == "gpu-2" }) {
+		t.Error("nothing moved within the small pool")
+	}
+}
+
+func BenchmarkStrategies(b *testing.B) {
+	for _, nodes := range []int{1000, 5000} {
+		c := largeCluster(nodes, withFaults)
+		ct.Put(c, largeNode(555).Taint("maintenance:NoSchedule"), largeNode(nodes), ct.Pod("idle").On(numbered(nodes)))
+		for _, strategy := range []string{
+			"RemoveFailedPods", "RemovePodsHavingTooManyRestarts: {podRestartThreshold: 100}", "PodLifeTime: {maxPodLifeTimeSeconds: 86400}",
+			"RemovePodsViolatingNodeTaints", "RemovePodsViolatingNodeAffinity: {nodeAffinityType: [requiredDuringSchedulingIgnoredDuringExecution]}",
+			"RemovePodsViolatingInterPodAntiAffinity", "RemovePodsViolatingInterPodAffinity",
+			"RemovePodsViolatingTopologySpreadConstraint", "RemoveDuplicates", "Rebalance",
+			"LowNodeUtilization: {thresholds: {cpu: 20}, targetThresholds: {cpu: 50}}", "HighNodeUtilization: {thresholds: {cpu: 26}}",
+		} {
+			p := policytest.Enabling(b, strategies.Catalog, strategy)
+			b.Run(fmt.Sprintf("%s/%d pods", p.Profiles[0].Strategies[0].Name, 30*nodes), func(b *testing.B) {
+				b.ReportAllocs()
+				for b.Loop() {
+					found := pass(c, p)
+					if len(found.Moves)+len(found.Held) == 0 {
+						b.Fatal("the strategy found nothing")
+					}
+				}
+			})
+		}
+	}
+}
