@@ -20,6 +20,7 @@ import (
 var (
 	rounds = flag.Int("rounds", 1, "how many clusters to make of each kind")
 	seed   = flag.Uint64("seed", 1, "picks the clusters")
+	scores = flag.Bool("scores", false, "have the scheduler log its scores, to show them beside a wrong prediction's")
 )
 
 const podsPerCluster = 60
@@ -90,10 +91,13 @@ func TestPredictionsMatchTheScheduler(t *testing.T) {
 		t.Fatalf("building the predictor: %v\n%s", err, output)
 	}
 	// With no controllers and no automatic taints, only the test and the scheduler change anything.
-	plane, err := controlplane.Start(t.Context(), controlplane.Options{
-		NoScheduler: true, NoControllers: true,
-		APIServerArgs: []string{"--disable-admission-plugins=TaintNodesByCondition"},
-	})
+	options := controlplane.Options{
+		NoScheduler: true, NoControllers: true, APIServerArgs: []string{"--disable-admission-plugins=TaintNodesByCondition"},
+	}
+	if *scores {
+		options.SchedulerArgs = []string{"--vmodule=schedule_one=10"}
+	}
+	plane, err := controlplane.Start(t.Context(), options)
 	must(t, err)
 	t.Cleanup(func() { must(t, plane.Stop()) })
 	version, err := plane.Client.Discovery().ServerVersion()
@@ -113,13 +117,15 @@ func TestPredictionsMatchTheScheduler(t *testing.T) {
 				s.start(program, setting)
 				for i := range podsPerCluster {
 					p := s.place(i)
-					p.check(t)
+					s.check(p)
 					own.add(p)
 					all.add(p)
 				}
 			})
 		}
-		t.Logf("%s: %s", setting.name, own)
+		if own.placed > 0 {
+			t.Logf("%s: %s", setting.name, own)
+		}
 	}
 	t.Logf("Kubernetes %s: %s", version, all)
 	t.Logf("refusals in the scheduler's messages: %v", all.refusals)
@@ -139,7 +145,8 @@ type placement struct {
 	node, message string
 }
 
-func (p *placement) check(t *testing.T) {
+func (s *scene) check(p *placement) {
+	t := s.t
 	t.Helper()
 	switch {
 	case p.node == "" && p.Hold == "":
@@ -152,6 +159,7 @@ func (p *placement) check(t *testing.T) {
 		t.Errorf("%s landed on %s, but was predicted to fit only on %v. %s", p.pod, p.node, p.Fitting, p.Hold)
 	case !p.Sampled && !slices.Contains(p.Best, p.node):
 		t.Errorf("%s landed on %s, but %v were predicted to score highest", p.pod, p.node, p.Best)
+		s.compareScores(p)
 	case !slices.Contains(p.Winners, p.node):
 		t.Logf("%s landed on %s, which was not among the winners", p.pod, p.node)
 	}

@@ -48,6 +48,7 @@ type prediction struct {
 	Fitting, Winners, Best []string
 	Sampled                bool
 	Hold                   string
+	Scores                 map[string]string
 }
 
 func newScene(t *testing.T, plane *controlplane.Plane, minor int, d dice) *scene {
@@ -188,3 +189,18 @@ func refusalOf(pod *corev1.Pod) string {
 
 // name is unique across scenes, so that nothing left in a cache can be mistaken for it.
 func (s *scene) name(prefix string, i int) string { return fmt.Sprintf("%s-%s-%03d", prefix, s.id, i) }
+
+// compareScores logs what both sides made of the node that won and the one that was to.
+func (s *scene) compareScores(p *placement) {
+	log, err := os.ReadFile(s.plane.LogFile("kube-scheduler"))
+	must(s.t, err)
+	for name, alias := range s.aliases {
+		if alias == p.node || alias == p.Best[0] {
+			var theirs []string
+			for _, match := range regexp.MustCompile(p.pod+`" plugin="(\w+)" node="`+name+`" score=(\d+)`).FindAllSubmatch(log, -1) {
+				theirs = append(theirs, fmt.Sprintf("%s %s", match[1], match[2]))
+			}
+			s.t.Logf("%s: predicted scores and weights %s; the scheduler's weighted scores, with -scores: %q", alias, p.Scores[alias], theirs)
+		}
+	}
+}

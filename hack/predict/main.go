@@ -31,6 +31,7 @@ type answer struct {
 	Fitting, Winners, Best []string
 	Sampled                bool
 	Hold                   string
+	Scores                 map[string]string
 }
 
 var shrinkers = map[cluster.Kind]func([]byte) (cluster.Object, error){
@@ -112,7 +113,7 @@ func read(in *json.Decoder) (r request, object cluster.Object, err error) {
 }
 
 func answerOf(prediction placement.Prediction) answer {
-	a := answer{Sampled: prediction.Samples != nil}
+	a := answer{Sampled: prediction.Samples != nil, Scores: map[string]string{}}
 	if prediction.Hold != nil {
 		a.Hold = prediction.Hold.Detail
 	}
@@ -123,6 +124,7 @@ func answerOf(prediction placement.Prediction) answer {
 		if verdict.Filter != "" {
 			break
 		}
+		a.Scores[verdict.Node.Name] = fmt.Sprint(verdict.Scores)
 		if a.Fitting = append(a.Fitting, verdict.Node.Name); verdict.Total == prediction.Nodes[0].Total {
 			a.Best = append(a.Best, verdict.Node.Name)
 		}

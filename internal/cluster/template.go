@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -35,6 +36,8 @@ type Template struct {
 	Demand
 	// Fresh is what a new pod with this spec would ask for.
 	Fresh Demand
+	// ContainersOnly is Fresh without the pod-level requests, or nil if there are none.
+	ContainersOnly *Demand
 
 	Rules *NodeRules
 	// PinnedTo is the nodeName in the owner's template. Only the result of
@@ -95,9 +98,17 @@ var missingRequests = corev1.ResourceList{
 
 func demandOf(pod *corev1.Pod, resident bool) Demand {
 	options := resourcehelper.PodResourcesOptions{UseStatusResources: resident}
-	requests := ResourcesOf(resourcehelper.PodRequests(pod, options))
+	asked := resourcehelper.PodRequests(pod, options)
+	requests := ResourcesOf(asked)
 	requests.Pods = 1
 	options.NonMissingContainerRequests = missingRequests
+	if resident && resourcehelper.IsPodLevelRequestsSet(pod) {
+		// Once such a pod is bound, a stand-in applies only if nothing in it asks for the resource.
+		options.NonMissingContainerRequests = maps.Clone(missingRequests)
+		for name := range asked {
+			delete(options.NonMissingContainerRequests, name)
+		}
+	}
 	nonZero := ResourcesOf(resourcehelper.PodRequests(pod, options))
 	return Demand{Requests: requests, NonZero: Resources{MilliCPU: nonZero.MilliCPU, Memory: nonZero.Memory, Pods: 1}}
 }
@@ -114,6 +125,11 @@ func newTemplate(pod *corev1.Pod) *Template {
 	}
 	if t.Demand = t.Fresh; isResizing(pod) {
 		t.Demand = demandOf(pod, true)
+	}
+	if resourcehelper.IsPodLevelRequestsSet(pod) {
+		containers := corev1.Pod{Spec: pod.Spec}
+		containers.Spec.Resources = nil
+		t.ContainersOnly = new(demandOf(&containers, false))
 	}
 	if pod.Spec.Priority != nil {
 		t.Priority = *pod.Spec.Priority

@@ -88,7 +88,11 @@ type allocationScorer struct {
 func (*allocationScorer) plugin() plugin { return nodeResourcesFit }
 
 func (s *allocationScorer) prepare(c *cycle) bool {
-	s.cycle, s.gauges = c, gaugesFor(s.gauges[:0], c.profile.allocated, &c.pod.Fresh, true)
+	demand := &c.pod.Fresh
+	if c.pod.ContainersOnly != nil && c.minor < scoresPodLevelSince {
+		demand = c.pod.ContainersOnly
+	}
+	s.cycle, s.gauges = c, gaugesFor(s.gauges[:0], c.profile.allocated, demand, true)
 	return true
 }
 

@@ -14,6 +14,7 @@ import (
 const (
 	countsAttachmentsSince = 32
 	skipsBestEffortSince   = 33
+	scoresPodLevelSince    = 35
 	scoresImprovementSince = 36
 	countsImageVolumeSince = 36
 
