@@ -40,10 +40,16 @@ func Load(node *cluster.NodeState) float64 { return load(node, nil, 0) }
 type bound struct {
 	resource corev1.ResourceName
 	limit    float64
+	// meter is nil for a bound on requests.
+	meter *meter
+	side  side
 }
 
-// share is what the node's pods request of the resource, with times × pod added.
+// share is what the node's pods request or use of the resource, with times × pod added.
 func (b bound) share(node *cluster.NodeState, pod *cluster.Pod, times int64) float64 {
+	if b.meter != nil {
+		return b.meter.share(b.resource, node, b.meter.with(node, b.side, pod, times), pod, times)
+	}
 	used := node.Staying.Requests.Get(b.resource)
 	if times != 0 {
 		used += times * pod.Requests.Get(b.resource)
@@ -56,9 +62,25 @@ type bounds []bound
 func boundsOf(thresholds policy.Thresholds) bounds {
 	var all bounds
 	for _, resource := range thresholds.Resources() {
-		all = append(all, bound{resource, thresholds[resource] / 100})
+		all = append(all, bound{resource: resource, limit: thresholds[resource] / 100})
 	}
 	return all
+}
+
+func (bs bounds) readBy(m *meter) bounds {
+	for i := range bs {
+		bs[i].meter = m
+	}
+	return bs
+}
+
+// erring returns the same bounds, on readings that err to one side.
+func (bs bounds) erring(s side) bounds {
+	bs = slices.Clone(bs)
+	for i := range bs {
+		bs[i].side = s
+	}
+	return bs
 }
 
 // aroundMean reads each limit as a distance below or above the nodes' mean.
@@ -74,10 +96,12 @@ func (bs bounds) aroundMean(nodes []*cluster.NodeState, direction float64) bound
 	return around
 }
 
-// measures reports whether the node has every resource. One that lacks a GPU
-// is not at 0% of it.
+// measures reports whether the node has every resource, and a sample if that is
+// needed. One that lacks a GPU is not at 0% of it.
 func (bs bounds) measures(node *cluster.NodeState) bool {
-	return !slices.ContainsFunc(bs, func(b bound) bool { return node.Allocatable.Get(b.resource) == 0 })
+	return !slices.ContainsFunc(bs, func(b bound) bool {
+		return b.resource != policy.MetricResource && node.Allocatable.Get(b.resource) == 0 || !b.meter.measures(node)
+	})
 }
 
 // measurable returns the live nodes that the strategy sees and the bounds can measure.
@@ -100,6 +124,11 @@ func (bs bounds) excess(node *cluster.NodeState, pod *cluster.Pod, times int64) 
 		}
 	}
 	return sum
+}
+
+// breached reports whether the pod would put a node above the bounds, or further above.
+func (bs bounds) breached(to *cluster.NodeState, pod *cluster.Pod) bool {
+	return bs.measures(to) && bs.excess(to, pod, 1) > bs.excess(to, pod, 0)
 }
 
 // peak is the node's highest share.

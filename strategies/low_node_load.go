@@ -17,6 +17,8 @@ type LowNodeLoad struct {
 	Paused bool `json:"paused"`
 	// DryRun reports its moves without making them.
 	DryRun bool `json:"dryRun"`
+	// NodeFit is always in effect: a pod moves only where it fits.
+	NodeFit bool `json:"nodeFit" harmless:"true"`
 	// PodSelectors, when set, limit it to pods that match one of them.
 	PodSelectors []PodSelector `json:"podSelectors"`
 	// NumberOfNodes is the count of cool nodes that must be exceeded.
@@ -78,6 +80,7 @@ func (c *AnomalyCondition) SetDefaults() {
 
 // SetDefaults sets Koordinator's defaults.
 func (s *LowNodeLoad) SetDefaults() {
+	s.NodeFit = true
 	s.NodeMetricExpirationSeconds = 180
 	s.DetectorCacheTimeout = 5 * time.Minute
 	s.AnomalyCondition = new(AnomalyCondition)
@@ -87,6 +90,7 @@ func (s *LowNodeLoad) SetDefaults() {
 // Check implements policy.Args. It also fills in what each pool inherits.
 func (s *LowNodeLoad) Check(r *policy.Report) {
 	r.NeedKubernetesMetrics()
+	s.NodeFit = true
 	s.check(r, "")
 	bounds := len(s.HighThresholds) + len(s.ProdHighThresholds)
 	for i := range s.NodePools {

@@ -1,10 +1,6 @@
 package strategies
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
-
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/policy"
@@ -55,9 +51,11 @@ func (s *LowUtilization) Check(r *policy.Report) {
 func (*LowUtilization) Rank() move.Rank { return move.Load }
 
 // Concerns implements Strategy.
-func (*LowUtilization) Concerns(_ *View, change move.Change) []move.Scope {
-	return loadConcerns(change)
+func (s *LowUtilization) Concerns(_ *View, change move.Change) []move.Scope {
+	return usageConcerns(s, change)
 }
+
+func (s *LowUtilization) usageNeed() (cluster.UsageNeed, bool) { return needOf(&s.MetricsUtilization) }
 
 // NodeQuota returns the most that it may evict from one node per limitWindow, if
 // there is such a limit.
@@ -74,52 +72,19 @@ func (s *LowUtilization) Balance(v *View) {
 			over = append(over, node)
 		}
 	}
-	if len(under) > s.NumberOfNodes && len(over) > 0 {
-		for _, node := range under {
-			v.Effort.Targets[node.Name] = true
-		}
+	v.meterFor(s).noteUnmeasured("LowNodeUtilization")
+	if len(over) > 0 {
+		o := overflow{v: v, high: high, ceiling: high.erring(most), targets: v.enlist(nodes, under, s.NumberOfNodes), samples: lastingSamples}
+		o.drain(over, func(node *cluster.NodeState) float64 { return high.excess(node, nil, 0) })
 	}
-	// A node that was under-used when this began is filled up to the target.
-	targets := slices.DeleteFunc(nodes, func(node *cluster.NodeState) bool { return !v.Effort.Targets[node.Name] || !node.Open() })
-	if len(targets) == 0 {
-		return
-	}
-	worstFirst := func() []*cluster.NodeState {
-		slices.SortStableFunc(over, func(a, b *cluster.NodeState) int { return cmp.Compare(high.excess(b, nil, 0), high.excess(a, nil, 0)) })
-		slices.SortStableFunc(targets, func(a, b *cluster.NodeState) int { return cmp.Compare(high.peak(a), high.peak(b)) })
-		return over
-	}
-	v.relieve(worstFirst, func(source *cluster.NodeState, _ bool) []Proposal { return s.propose(v, source, targets, high) })
-}
-
-func (*LowUtilization) propose(v *View, source *cluster.NodeState, targets []*cluster.NodeState, high bounds) []Proposal {
-	var proposals []Proposal
-	for _, pod := range source.Pods {
-		relief := high.excess(source, nil, 0) - high.excess(source, pod, -1)
-		if !pod.Live() || relief <= 0 || !v.Eligible(pod) {
-			continue
-		}
-		hasRoom := func(to *cluster.NodeState) bool {
-			return to.Open() && v.Sees(to) && high.measures(to) && high.excess(to, pod, 1) == 0
-		}
-		admission := v.Admission(pod.Rules)
-		at := slices.IndexFunc(targets, func(to *cluster.NodeState) bool { return admission.Admits(to) && hasRoom(to) })
-		if at < 0 {
-			continue
-		}
-		proposals = append(proposals, Proposal{
-			Pod: pod, Rank: move.Load, Severity: relief, Toward: targets[at], Helps: hasRoom,
-			Why: fmt.Sprintf("its node is over its target, with %s", high.describe(source)),
-		})
-	}
-	return proposals
 }
 
 // Guard implements Guard.
 func (s *LowUtilization) Guard(v *View, pod *cluster.Pod) Objection {
 	_, _, high := s.bounds(v)
+	ceiling := high.erring(most)
 	return func(to *cluster.NodeState) (string, move.Rank) {
-		if v.Sees(to) && high.measures(to) && high.excess(to, pod, 1) > high.excess(to, pod, 0) {
+		if v.Sees(to) && ceiling.breached(to, pod) {
 			return "that node would be over LowNodeUtilization's targetThresholds", move.Load
 		}
 		return "", 0
@@ -128,10 +93,11 @@ func (s *LowUtilization) Guard(v *View, pod *cluster.Pod) Objection {
 
 // bounds returns the nodes that the strategy weighs, and its two bounds on them.
 func (s *LowUtilization) bounds(v *View) (nodes []*cluster.NodeState, low, high bounds) {
-	low, high = boundsOf(s.Thresholds), boundsOf(s.TargetThresholds)
+	m := v.meterFor(s)
+	low, high = boundsOf(s.Thresholds).readBy(m), boundsOf(s.TargetThresholds).readBy(m)
 	nodes = v.measurable(high)
 	if s.UseDeviationThresholds {
-		return nodes, low.aroundMean(nodes, -1), high.aroundMean(nodes, 1)
+		low, high = low.aroundMean(nodes, -1), high.aroundMean(nodes, 1)
 	}
-	return nodes, low, high
+	return nodes, low.erring(most), high.erring(least)
 }

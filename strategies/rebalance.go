@@ -51,26 +51,31 @@ const (
 func (*Rebalance) Rank() move.Rank { return move.Load }
 
 // Concerns implements Strategy.
-func (*Rebalance) Concerns(_ *View, change move.Change) []move.Scope { return loadConcerns(change) }
+func (s *Rebalance) Concerns(_ *View, change move.Change) []move.Scope {
+	return usageConcerns(s, change)
+}
+
+func (s *Rebalance) usageNeed() (cluster.UsageNeed, bool) { return needOf(&s.MetricsUtilization) }
 
 // Balance implements ClusterStrategy.
 func (s *Rebalance) Balance(v *View) {
-	r := &rebalancing{Rebalance: s, v: v, pools: map[*cluster.NodeRules]*pool{}, loads: make([]float64, len(v.Nodes()))}
+	r := &rebalancing{Rebalance: s, v: v, meter: v.meterFor(s), pools: map[*cluster.NodeRules]*pool{}, loads: make([]float64, len(v.Nodes()))}
 	for _, node := range v.Nodes() {
-		if node.Open() && s.weighs(v, node) {
+		if node.Open() && s.weighs(v, node) && r.measures(node) {
 			r.nodes = append(r.nodes, node)
 		} else if s.SkipAutoscaledNodes && autoscaled(node) {
 			v.Note("Rebalance leaves alone the nodes that an autoscaler consolidates, since the two would undo each other's work")
 		}
 	}
+	r.noteUnmeasured("Rebalance")
 	v.relieve(r.fullestFirst, r.propose)
 }
 
 // Guard implements Guard.
 func (s *Rebalance) Guard(v *View, pod *cluster.Pod) Objection {
-	from := v.Node(pod.Node)
+	from, m := v.Node(pod.Node), v.meterFor(s)
 	return func(to *cluster.NodeState) (string, move.Rank) {
-		if s.weighs(v, from) && s.weighs(v, to) && load(to, pod, 1) > load(from, pod, 0)+tolerance {
+		if s.weighs(v, from) && s.weighs(v, to) && m.measures(from) && m.measures(to) && m.load(to, pod, 1) > m.load(from, pod, 0)+tolerance {
 			return "it would make the load less even", move.Load
 		}
 		return "", 0
@@ -97,6 +102,7 @@ func autoscaled(node *cluster.NodeState) bool {
 // rebalancing is one run of Rebalance.
 type rebalancing struct {
 	*Rebalance
+	*meter
 	v *View
 	// nodes are the open ones, fullest first. loads is by NodeState.Index.
 	nodes []*cluster.NodeState
@@ -115,7 +121,7 @@ type pool struct {
 
 func (r *rebalancing) fullestFirst() []*cluster.NodeState {
 	for _, node := range r.nodes {
-		r.loads[node.Index] = load(node, nil, 0)
+		r.loads[node.Index] = r.load(node, nil, 0)
 	}
 	slices.SortFunc(r.nodes, func(a, b *cluster.NodeState) int {
 		return cmp.Or(cmp.Compare(r.loads[b.Index], r.loads[a.Index]), cmp.Compare(a.Index, b.Index))
@@ -148,11 +154,11 @@ func (r *rebalancing) meanOf(p *pool, rules *cluster.NodeRules) float64 {
 	if p.mean > 0 {
 		return p.mean
 	}
-	var used, size cluster.Resources
+	var used, size cluster.Amount
 	admission := r.v.Admission(rules)
 	for _, node := range r.v.Nodes() {
-		if r.weighs(r.v, node) && (r.v.takes(admission, node) || r.v.expect(&p.down, rules, node)) {
-			used.Add(&node.Staying.NonZero, 1)
+		if r.weighs(r.v, node) && (r.v.takes(admission, node) && r.measures(node) || r.v.expect(&p.down, rules, node)) {
+			used = used.Plus(r.used(node, likely), 1)
 			size.MilliCPU, size.Memory = size.MilliCPU+node.Allocatable.MilliCPU, size.Memory+node.Allocatable.Memory
 		}
 	}
@@ -171,7 +177,7 @@ func (r *rebalancing) gaps(source *cluster.NodeState, mean float64) (start, stop
 // of zero it errs towards yes, which makes it a cheap first test.
 func (r *rebalancing) due(source, target *cluster.NodeState, mean float64) bool {
 	start, stop := r.gaps(source, mean)
-	gap := r.loads[source.Index] - r.loads[target.Index]
+	gap := r.lead(source, target)
 	return gap >= start-tolerance || gap > stop+tolerance && (r.v.Effort.Sources[source.Name] || r.v.Effort.Targets[target.Name])
 }
 
@@ -190,10 +196,10 @@ func (r *rebalancing) propose(source *cluster.NodeState, behind bool) []Proposal
 				break
 			}
 			// A node near the mean leaves the room to the fuller one that is waiting.
-			if (behind || p.down.count > 0) && halfway(source, pod, -1) < p.mean {
+			if (behind || p.down.count > 0) && r.halfway(source, pod, -1) < p.mean {
 				break
 			}
-			if relief := relief(pod, source, target); relief > 0 {
+			if relief := r.relief(pod, source, target); relief > 0 {
 				proposals = append(proposals, r.proposal(pod, p, source, target, relief))
 				break
 			}
@@ -204,12 +210,12 @@ func (r *rebalancing) propose(source *cluster.NodeState, behind bool) []Proposal
 
 func (r *rebalancing) proposal(pod *cluster.Pod, p *pool, source, target *cluster.NodeState, gain float64) Proposal {
 	_, stop := r.gaps(source, p.mean)
-	withinShare := func(to *cluster.NodeState) bool { return p.down.count == 0 || halfway(to, pod, 1) <= p.mean }
+	withinShare := func(to *cluster.NodeState) bool { return p.down.count == 0 || r.halfway(to, pod, 1) <= p.mean }
 	proposal := Proposal{
-		Pod: pod, Rank: move.Load, Severity: gain, Toward: target,
+		Pod: pod, Rank: move.Load, Severity: gain, Toward: target, Wait: r.wait(pod, source, lastingSamples),
 		Why: fmt.Sprintf("its node is at %.0f%% and %s at %.0f%%", 100*r.loads[source.Index], target.Name, 100*r.loads[target.Index]),
 		Helps: func(to *cluster.NodeState) bool {
-			return to.Open() && r.weighs(r.v, to) && load(source, pod, 0)-load(to, pod, 0) > stop && relief(pod, source, to) > 0 && withinShare(to)
+			return to.Open() && r.weighs(r.v, to) && r.measures(to) && r.lead(source, to) > stop && r.relief(pod, source, to) > 0 && withinShare(to)
 		},
 	}
 	if !withinShare(target) {
@@ -219,20 +225,20 @@ func (r *rebalancing) proposal(pod *cluster.Pod, p *pool, source, target *cluste
 }
 
 // halfway is a node's load with half the pod added or taken away.
-func halfway(node *cluster.NodeState, pod *cluster.Pod, times int64) float64 {
-	return (load(node, pod, 0) + load(node, pod, times)) / 2
+func (m *meter) halfway(node *cluster.NodeState, pod *cluster.Pod, times int64) float64 {
+	return (m.load(node, pod, 0) + m.load(node, pod, times)) / 2
 }
 
 // relief is how far a move lowers the sum of squared loads, weighted by node
 // size. It is zero unless the higher of the two loads falls too: size is taken
 // in the source's scarcer resource, so the sum alone could go round in circles.
-func relief(pod *cluster.Pod, from, to *cluster.NodeState) float64 {
-	fromBefore, fromAfter, toBefore, toAfter := load(from, pod, 0), load(from, pod, -1), load(to, pod, 0), load(to, pod, 1)
+func (m *meter) relief(pod *cluster.Pod, from, to *cluster.NodeState) float64 {
+	fromBefore, fromAfter, toBefore, toAfter := m.load(from, pod, 0), m.load(from, pod, -1), m.load(to, pod, 0), m.load(to, pod, 1)
 	if max(fromAfter, toAfter) > fromBefore-tolerance {
 		return 0
 	}
 	size := ratio(to.Allocatable.MilliCPU, from.Allocatable.MilliCPU)
-	if used := &from.Staying.NonZero; ratio(used.Memory, from.Allocatable.Memory) > ratio(used.MilliCPU, from.Allocatable.MilliCPU) {
+	if used := m.used(from, likely); ratio(used.Memory, from.Allocatable.Memory) > ratio(used.MilliCPU, from.Allocatable.MilliCPU) {
 		size = ratio(to.Allocatable.Memory, from.Allocatable.Memory)
 	}
 	return max(0, fromBefore*fromBefore-fromAfter*fromAfter-size*(toAfter*toAfter-toBefore*toBefore))

@@ -44,7 +44,7 @@ func (c *Cluster) Estimates(u *Usage, node *NodeState, prodOnly bool) []Estimate
 	count := func(sums []Amount, pod *Pod, applies func(*nodeSample) bool) {
 		for i := range sums {
 			if applies(&record.samples[i]) && (!prodOnly || pod.Tier() == Prod) {
-				sums[i] = sums[i].plus(u.Of(pod), 1)
+				sums[i] = sums[i].Plus(u.Of(pod), 1)
 			}
 		}
 	}
@@ -64,8 +64,8 @@ func (c *Cluster) Estimates(u *Usage, node *NodeState, prodOnly bool) []Estimate
 		if prodOnly {
 			sample.Amount = sample.prod
 		}
-		least := sample.plus(left[i], -1)
-		series[i] = Estimate{sample.At, least, least.plus(came[i], 1), sample.plus(came[i], 1)}
+		least := sample.Plus(left[i], -1)
+		series[i] = Estimate{sample.At, least, least.Plus(came[i], 1), sample.Plus(came[i], 1)}
 	}
 	c.estimates[key] = estimates{node.turnover, series}
 	return series

@@ -34,13 +34,19 @@ type UsageNeed struct {
 // Amount is an amount of CPU and memory in use.
 type Amount struct{ MilliCPU, Memory int64 }
 
-func (a Amount) plus(b Amount, times int64) Amount {
+// Plus returns a + times × b, but nothing below zero.
+func (a Amount) Plus(b Amount, times int64) Amount {
 	return Amount{max(0, a.MilliCPU+times*b.MilliCPU), max(0, a.Memory+times*b.Memory)}
 }
 
 // Max returns the larger of a and b, resource by resource.
 func (a Amount) Max(b Amount) Amount {
 	return Amount{max(a.MilliCPU, b.MilliCPU), max(a.Memory, b.Memory)}
+}
+
+// Min returns the smaller of a and b, resource by resource.
+func (a Amount) Min(b Amount) Amount {
+	return Amount{min(a.MilliCPU, b.MilliCPU), min(a.Memory, b.Memory)}
 }
 
 // Sample is one measurement of a node or a pod.
@@ -110,6 +116,10 @@ func (u *Usage) Key() Key { return u.Source.Key() }
 // Usage returns what a source has measured, or nil if it has not been polled.
 func (c *Cluster) Usage(source UsageSource) *Usage { return Get[*Usage](c, source.Key()) }
 
+// Needs returns how many samples to wait for, of those that a strategy would like.
+// A single look at the cluster makes do with one.
+func (u *Usage) Needs(samples int) int { return min(samples, u.Wanted) }
+
 // Filling reports whether some node may yet get the samples that a decision wants.
 func (u *Usage) Filling() bool {
 	const patience = 10 * time.Minute
@@ -143,7 +153,7 @@ func (c *Cluster) Record(need UsageNeed, poll *Poll) *Usage {
 		var prod Amount
 		for _, t := range record.tenants {
 			usage, known := old.pods[t.pod.UID]
-			if measured, ok := measure(t, node, poll); ok && (need.Source == "" || !known || isNew && !record.reflectsDeparted(&sample)) {
+			if measured, ok := poll.measure(need.Source, t, node); ok && (need.Source == "" || !known || isNew && !record.reflectsDeparted(&sample)) {
 				usage, known = measured, true
 			}
 			if !known {
@@ -152,7 +162,7 @@ func (c *Cluster) Record(need UsageNeed, poll *Poll) *Usage {
 			u.pods[t.pod.UID] = usage
 			u.workloads[t.pod.Workload()] = u.workloads[t.pod.Workload()].Max(usage.Amount)
 			if t.gone.IsZero() && t.pod.Tier() == Prod {
-				prod = prod.plus(usage.Amount, 1)
+				prod = prod.Plus(usage.Amount, 1)
 			}
 		}
 		if isNew {
@@ -207,11 +217,11 @@ func (c *Cluster) current(pod *Pod) *Pod {
 
 // measure returns what a poll says of a pod. A query's figure for a node is
 // divided among its pods by their CPU requests.
-func measure(t tenant, node *NodeState, poll *Poll) (podUsage, bool) {
+func (poll *Poll) measure(source UsageSource, t tenant, node *NodeState) (podUsage, bool) {
 	if !t.gone.IsZero() {
 		return podUsage{}, false
 	}
-	if poll.Pods != nil {
+	if source == "" {
 		// A pod that is stopping uses less than the node's samples hold of it. A
 		// StatefulSet's new pod has the name of the last.
 		sample, ok := poll.Pods[t.pod.Key()]
