@@ -2,6 +2,7 @@ package controller
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"reseat.dev/reseat/controller/planner"
@@ -64,8 +65,7 @@ func (c *Controller) run(session *planner.Session, run *move.Run) {
 	c.queue.Ran(run)
 	c.log.V(4).Info("Ran", "strategy", run.Key.Strategy, "scope", run.Key.Scope, "trigger", run.Causes[0], "moves", run.Moves, "holds", run.Holds)
 
-	// A move that had to wait is still the answer to the trigger that began it.
-	cause := cmp.Or(run.Origin, run.Causes[0])
+	cause := answersTo(run)
 	for _, m := range decision.Moves {
 		m.Cause, m.Span = cause, span
 		c.evict(m)
@@ -82,6 +82,16 @@ func (c *Controller) run(session *planner.Session, run *move.Run) {
 	}
 	c.hold(run.Key, decision.Held, cause)
 	c.requeue(run, &decision)
+}
+
+// answersTo returns the trigger that a run's moves and holds are put down to. A
+// move that had to wait is still the answer to the trigger that began it, unless
+// a node has opened since: then it is what made the room.
+func answersTo(run *move.Run) move.Cause {
+	if i := slices.IndexFunc(run.Causes, func(cause move.Cause) bool { return cause.Kind == move.NodeOpen }); i >= 0 {
+		return run.Causes[i]
+	}
+	return cmp.Or(run.Origin, run.Causes[0])
 }
 
 // requeue arranges the runs that a decision asks for.

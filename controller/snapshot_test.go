@@ -120,6 +120,23 @@ func TestTheSnapshotFollowsAMoveFromItsTriggerToItsOutcome(t *testing.T) {
 	})
 }
 
+func TestMovesArePutDownToTheNodeThatOpenedForThem(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.setNodes(Node("n1"), Node("n2").DownSince(Now), Node("n3").DownSince(Now))
+		w.deploySingles(Pod("solo"), 30, "n1")
+		p := w.run()
+		for _, node := range []string{"n2", "n3"} {
+			w.setNodes(Node(node))
+			w.pass(time.Minute)
+			trigger := p.shown().Timeline[0]
+			elsewhere := slices.ContainsFunc(trigger.Moves, func(m status.Move) bool { return m.Landed != node })
+			if trigger.Text != "NodeOpened "+node+" Ready again" || len(trigger.Moves) == 0 || elsewhere {
+				t.Errorf("after %s opened, the newest trigger is %q with %d moves; to other nodes: %t", node, trigger.Text, len(trigger.Moves), elsewhere)
+			}
+		}
+	})
+}
+
 func TestADryRunsMovesAreOnTheTimeline(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		w.setNodes(Node("n1").Taint(retired), Node("n2"))
