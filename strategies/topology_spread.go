@@ -199,6 +199,10 @@ func (l *layout) excess(v *View, pods []*cluster.Pod) []Proposal {
 		return nil
 	}
 	share, down := l.share(v)
+	perNode := make(map[string]int, len(pods))
+	for _, pod := range pods {
+		perNode[pod.Node]++
+	}
 	var proposals []Proposal
 	for _, pod := range pods {
 		from, ok := l.domainOf(v.Node(pod.Node))
@@ -206,8 +210,10 @@ func (l *layout) excess(v *View, pods []*cluster.Pod) []Proposal {
 		if !ok || !l.skewed(here, fewest) || fewest+1 >= here {
 			continue
 		}
+		// Taking a pod that shares its node saves a later move. This stays below 1, so it only breaks ties.
+		crowding := 1 - 1/float64(perNode[pod.Node])
 		proposal := Proposal{
-			Pod: pod, Rank: l.rank(), Severity: float64(here - fewest), Leaves: l.TopologyKey,
+			Pod: pod, Rank: l.rank(), Severity: float64(here-fewest) + crowding, Leaves: l.TopologyKey,
 			Why: fmt.Sprintf("%s=%s has %d such pods and another has %d, beyond a skew of %d", l.TopologyKey, from, here, fewest, l.MaxSkew),
 			Helps: func(node *cluster.NodeState) bool {
 				to, ok := l.domainOf(node)
