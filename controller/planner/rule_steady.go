@@ -1,6 +1,10 @@
 package planner
 
 import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/strategies"
@@ -51,8 +55,13 @@ func (r *run) unsteadyWorkload(c *candidate) *move.Hold {
 		if other.Revision != c.Pod.Revision {
 			return move.Holdf(move.RollingOut, 0, "%s has pods of two revisions", workload)
 		}
-		if node := r.cluster.Node(other.Node); node != nil && node.Draining() {
+		node := r.cluster.Node(other.Node)
+		if node != nil && node.Draining() {
 			return move.Holdf(move.Draining, move.OnNodes, "%s has a pod on %s, which is cordoned", workload, node.Name)
+		}
+		// A scale-down has its count right at once, and then lasts as long as its pods take to stop.
+		if other.Terminating && !disrupted(other) && node != nil && node.Up() && r.flying(workload) == 0 {
+			return move.Holdf(move.Scaling, move.OnNodes, "%s is still shedding its pod %s", workload, other.Name)
 		}
 	}
 	// A move in flight explains a missing pod, and the next rule waits for it.
@@ -63,6 +72,11 @@ func (r *run) unsteadyWorkload(c *candidate) *move.Hold {
 		return move.Holdf(move.Scaling, 0, "%s is being removed", owner.Key())
 	}
 	return nil
+}
+
+// disrupted reports whether the pod was evicted or preempted, and not deleted by its owner.
+func disrupted(pod *cluster.Pod) bool {
+	return slices.ContainsFunc(pod.Conditions, func(c cluster.Condition) bool { return c.State().Type == corev1.DisruptionTarget })
 }
 
 // sharesBudgetWithDrain leaves a disruption budget to the drain that needs it.

@@ -135,6 +135,7 @@ func TestOptionalMovesLeaveWhatIsNotSteady(t *testing.T) {
 		"an unknown owner":        {nil, Cluster(two, web().OwnedBy("Spark", "s").Replicas("a", "a")[2:]), "UnknownOwner"},
 		"with a revision label":   {nil, Cluster(two, web().OwnedBy("CloneSet", "s").Label("controller-revision-hash", "1").Replicas("a", "a")[2:]), "web-0 to b"},
 		"scaling down":            {nil, Cluster(two, web().Replicas("a", "a"), web().Owners(1)), "Scaling"},
+		"shedding a pod":          {nil, Cluster(two, web().Replicas("a", "a"), web().Copy("web-old").On("a").Terminating(), web().Owners(2)), "Scaling"},
 		"rolling out":             {nil, Cluster(two, web().Replicas("a", "a"), web().Copy("old").Revision("r0").On("b").Terminating()), "RollingOut"},
 		"being drained":           {nil, Cluster(two, drained, web().Replicas("a", "a", "c")), "Draining"},
 		"sharing a drain's PDB":   {nil, Cluster(two, drained, shared, web().Replicas("a", "a"), Pod("kin").Label("app", "web").On("c")), "needs the disruption budget tier"},
