@@ -97,7 +97,6 @@ func Names(prefix string, n int) []string {
 func (c *Cluster) AddNodes(specs ...*NodeSpec) {
 	c.t.Helper()
 	for _, spec := range specs {
-		spec.node.Status.NodeInfo.Architecture = spec.node.Labels[corev1.LabelArchStable]
 		c.Must(c.Kubelets.Register(c.t.Context(), &spec.node, !spec.off))
 	}
 	for _, spec := range specs {

@@ -62,20 +62,22 @@ func (p *Plane) Wipe(ctx context.Context, since Checkpoint) error {
 			return fmt.Errorf("listing what to wipe: %w", err)
 		}
 		// Namespaces go first, so that controllers can't replace what goes next.
-		var namespaces, rest []clientv3.Op
+		var namespaces, rest []string
 		for _, kv := range created.Kvs {
 			switch key := string(kv.Key); {
 			case strings.HasPrefix(key, "/registry/namespaces/"):
-				namespaces = append(namespaces, clientv3.OpDelete(key))
+				namespaces = append(namespaces, key)
 			case !belongsToControlPlane(key):
-				rest = append(rest, clientv3.OpDelete(key))
+				rest = append(rest, key)
 			}
 		}
 		if len(namespaces)+len(rest) == 0 {
 			return nil
 		}
-		for batch := range slices.Chunk(append(namespaces, rest...), 500) {
-			if _, err := p.store.Txn(ctx).Then(batch...).Commit(); err != nil {
+		// One at a time: the API server takes a revision for one change, and a watch that began inside a batch
+		// would never hear of the rest.
+		for _, key := range slices.Concat(namespaces, rest) {
+			if _, err := p.store.Delete(ctx, key); err != nil {
 				return fmt.Errorf("wiping: %w", err)
 			}
 		}

@@ -23,6 +23,11 @@ const (
 // Register creates a node. One that is not powered looks as if it had just gone down.
 func (f *Fleet) Register(ctx context.Context, node *corev1.Node, powered bool) error {
 	node = node.DeepCopy()
+	// A kubelet fills these in. Otherwise the node lifecycle controller would relabel the node a moment later.
+	arch, system := node.Labels[corev1.LabelArchStable], node.Labels[corev1.LabelOSStable]
+	metav1.SetMetaDataLabel(&node.ObjectMeta, "beta.kubernetes.io/arch", arch)
+	metav1.SetMetaDataLabel(&node.ObjectMeta, "beta.kubernetes.io/os", system)
+	node.Status.NodeInfo.Architecture, node.Status.NodeInfo.OperatingSystem = arch, system
 	node.Status.Conditions = append(node.Status.Conditions, readyCondition(powered))
 	if err := f.setPower(ctx, node.Name, powered); err != nil {
 		return err
