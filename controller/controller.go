@@ -50,6 +50,7 @@ type Options struct {
 	Published state.State
 
 	Evictor  Evictor
+	Writer   Writer
 	Store    Store
 	Recorder *telemetry.Recorder
 }

@@ -10,10 +10,17 @@ import (
 	"reseat.dev/reseat/internal/move"
 )
 
-// evict makes a move's API call beside the loop.
+// evict starts a move. One that needs a temporary write first is evicted when the
+// planner says that it is due.
 func (c *Controller) evict(m *move.Move) {
+	if c.changedState(); m.Direct() {
+		c.sendEviction(m)
+	}
+}
+
+// sendEviction makes a move's API call beside the loop.
+func (c *Controller) sendEviction(m *move.Move) {
 	reign := c.reign
-	c.changedState()
 	reign.calls.Go(func() {
 		sent := time.Now()
 		answer := evictor.Answer{Verdict: evictor.Refused}
@@ -84,6 +91,7 @@ func (c *Controller) review(now time.Time) time.Time {
 		c.changedState()
 		c.retry(m)
 	}
+	c.advance(&progress)
 	c.wake(progress.Wake)
 
 	if hold := c.planner.Limiter().Breaker.Hold(); (hold != nil) != c.reign.tripped {
@@ -98,8 +106,15 @@ func (c *Controller) review(now time.Time) time.Time {
 }
 
 func moveFields(m *move.Move) []any {
-	return withTrace(m, "pod", klog.KRef(m.Pod.Namespace, m.Pod.Name), "from", m.Pod.Node, "to", m.To,
+	fields := withTrace(m, "pod", klog.KRef(m.Pod.Namespace, m.Pod.Name), "from", m.Pod.Node, "to", m.To,
 		"strategy", m.Strategy, "why", m.Why, "trigger", m.Cause.String())
+	if m.Method == move.Surge {
+		fields = append(fields, "method", m.Method)
+	}
+	if len(m.Steer) > 0 {
+		fields = append(fields, "steer", m.Steer)
+	}
+	return fields
 }
 
 func resultFields(result *move.Result) []any {

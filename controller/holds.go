@@ -94,6 +94,9 @@ func (c *Controller) hold(key move.Key, held []move.Held, cause move.Cause) {
 			c.tell(&held[i])
 		}
 	}
+	if key.Strategy == move.Requested && len(held)+len(before) > 0 {
+		c.changedState()
+	}
 	if len(held) == 0 {
 		delete(c.holds.byKey, key)
 	} else {

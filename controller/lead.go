@@ -63,6 +63,7 @@ func (c *Controller) Lead(ctx context.Context, term *Term) error {
 	<-r.ctx.Done()
 	c.do(c.abdicate)
 	r.calls.Wait()
+	c.undoWrites(ctx, term)
 	c.do(c.saveNow)
 	return nil
 }
@@ -79,6 +80,7 @@ func (c *Controller) begin(r *reign, saved *state.State, spent bool) {
 		c.planner.Limiter().Drain(now)
 	}
 	c.changedState()
+	c.surveyNamespaces()
 	c.lookAtEverything(move.Started)
 }
 
@@ -110,6 +112,7 @@ func (c *Controller) saveNow() {
 	}
 	next := c.options.Published
 	next.Backoffs, next.Recent, next.InFlight = c.planner.Limiter().Backoffs(time.Now()), slices.Clone(c.recent), c.inFlight()
+	next.Requests = c.heldRequests()
 	c.options.Store.Save(next)
 }
 

@@ -21,6 +21,7 @@ type namespaces struct {
 func (c *Controller) surveyNamespaces() {
 	optedIn := 0
 	for namespace := range cluster.List[*cluster.Namespace](c.cluster, cluster.KindNamespace, "") {
+		c.checkWindows(namespace)
 		switch value, set := namespace.Marks[cluster.MarkEnabled]; {
 		case c.planner.ModeOf(namespace.Name) != planner.Off:
 			optedIn++

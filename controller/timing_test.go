@@ -188,7 +188,7 @@ func TestAPodIsEvictedAtTheMomentItGrowsTooOld(t *testing.T) {
 		p := w.run(under(t, "PodLifeTime: {maxPodLifeTimeSeconds: 300, labelSelector: {matchLabels: {app: demo}}}"))
 		w.pass(300 * time.Second)
 		w.expectEvictions(0)
-		p.expectLogged(1, `"Ran"`)
+		p.expectLogged(2, `"Ran"`) // the first pass of PodLifeTime, and of Requested
 
 		w.pass(time.Second)
 		w.expectEvictions(1)
@@ -213,14 +213,14 @@ func TestNodesThatJoinTogetherAreOneRunAndNoiseIsNone(t *testing.T) {
 			w.pass(100 * time.Millisecond)
 		}
 		w.pass(time.Minute)
-		p.expectLogged(2, `"Ran"`)
+		p.expectLogged(3, `"Ran"`) // the first pass of Rebalance and of Requested, then the nodes
 
 		for range 10 {
 			w.plainNodes("n0", "new1")
 			w.editPods("web", func(pod PodBuilder) PodBuilder { return pod.Annotate("seen", w.now().String()) })
 			w.pass(time.Hour)
 		}
-		p.expectLogged(2, `"Ran"`)
+		p.expectLogged(3, `"Ran"`)
 	})
 }
 

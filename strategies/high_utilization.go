@@ -41,25 +41,29 @@ func (*HighUtilization) Concerns(_ *View, change move.Change) []move.Scope {
 	return loadConcerns(change)
 }
 
+// maxDoomed bounds the nodes that one round of steering plans to empty.
+const maxDoomed = 24
+
 // Balance implements ClusterStrategy. It empties one node at a time, and starts
 // on a node only if every one of its pods could move.
 func (s *HighUtilization) Balance(v *View) {
-	low := boundsOf(s.Thresholds)
-	sources := slices.DeleteFunc(v.measurable(low), func(node *cluster.NodeState) bool { return !node.Open() || low.excess(node, nil, 0) > 0 })
-	if len(sources) <= s.NumberOfNodes {
+	c := s.survey(v)
+	if c.underUsed <= s.NumberOfNodes && len(v.Effort.Sources) == 0 {
 		return
 	}
-	slices.SortStableFunc(sources, func(a, b *cluster.NodeState) int {
-		return cmp.Or(falseFirst(v.Effort.Sources[b.Name], v.Effort.Sources[a.Name]), cmp.Compare(low.peak(a), low.peak(b)))
-	})
+	sources := c.sources
+	if v.Steering {
+		sources = c.plan()
+	}
 	for _, source := range sources {
-		pods := s.tenants(source, low)
-		if len(pods) == 0 || low.excess(source, nil, 0) > 0 || slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return !v.Eligible(pod) }) {
-			continue
+		pods := c.tenants(source)
+		if !c.emptiable(source, pods) {
+			continue // an earlier source's pods have come to it
 		}
-		propose := func(pod *cluster.Pod) Proposal { return s.proposal(v, pod, source, low) }
+		propose := c.proposer(sources)
 		switch v.AllCould(pods, propose) {
 		case Refused:
+			delete(v.Effort.Sources, source.Name)
 			continue
 		case Later, Stop:
 			return
@@ -71,33 +75,148 @@ func (s *HighUtilization) Balance(v *View) {
 				return
 			}
 		}
-		if slices.ContainsFunc(source.Pods, func(pod *cluster.Pod) bool { return pod.Terminating }) {
-			return
-		}
 	}
 }
 
-// tenants returns the pods that must leave for the node to be empty, largest first.
-func (s *HighUtilization) tenants(node *cluster.NodeState, low bounds) []*cluster.Pod {
-	var pods []*cluster.Pod
-	for _, pod := range node.Pods {
-		counts := !slices.Contains(s.EvictionModes, OnlyThresholdingResources) ||
-			slices.ContainsFunc(low, func(b bound) bool { return pod.Requests.Get(b.resource) > 0 })
-		if counts && pod.Live() && !pod.Static && pod.Owner.Kind != cluster.KindDaemonSet {
-			pods = append(pods, pod)
+// consolidation is one run's picture of the open nodes.
+type consolidation struct {
+	*View
+	args *HighUtilization
+	low  bounds
+	// occupied and empty are the nodes with tenants, and without.
+	occupied  []*cluster.NodeState
+	empty     []string
+	underUsed int
+	// sources could be emptied: those under way first, then the least used.
+	sources []*cluster.NodeState
+}
+
+func (s *HighUtilization) survey(v *View) *consolidation {
+	c := &consolidation{View: v, args: s, low: boundsOf(s.Thresholds)}
+	for _, node := range v.measurable(c.low) {
+		if !node.Open() {
+			continue
+		}
+		if c.inUse(node) {
+			c.occupied = append(c.occupied, node)
+		} else {
+			c.empty = append(c.empty, node.Name)
+		}
+		if c.low.excess(node, nil, 0) > 0 {
+			continue
+		}
+		if c.underUsed++; c.emptiable(node, c.tenants(node)) {
+			c.sources = append(c.sources, node)
 		}
 	}
+	slices.SortStableFunc(c.sources, func(a, b *cluster.NodeState) int {
+		return cmp.Or(falseFirst(v.Effort.Sources[b.Name], v.Effort.Sources[a.Name]), cmp.Compare(c.low.peak(a), c.low.peak(b)))
+	})
+	return c
+}
+
+func (c *consolidation) isTenant(pod *cluster.Pod) bool {
+	return pod.Live() && !pod.BelongsToNode() && (!slices.Contains(c.args.EvictionModes, OnlyThresholdingResources) ||
+		slices.ContainsFunc(c.low, func(b bound) bool { return pod.Requests.Get(b.resource) > 0 }))
+}
+
+func (c *consolidation) inUse(node *cluster.NodeState) bool {
+	return slices.ContainsFunc(node.Pods, c.isTenant)
+}
+
+// tenants returns the pods that must leave for the node to be empty: first any
+// that has just come, which holds them all, and then the largest.
+func (c *consolidation) tenants(node *cluster.NodeState) []*cluster.Pod {
+	pods := slices.DeleteFunc(slices.Clone(node.Pods), func(pod *cluster.Pod) bool { return !c.isTenant(pod) })
 	slices.SortFunc(pods, func(a, b *cluster.Pod) int {
-		return cmp.Or(cmp.Compare(load(node, a, -1), load(node, b, -1)), cmp.Compare(a.UID, b.UID))
+		return cmp.Or(falseFirst(c.Moved(b), c.Moved(a)), cmp.Compare(load(node, a, -1), load(node, b, -1)), cmp.Compare(a.UID, b.UID))
 	})
 	return pods
 }
 
-func (*HighUtilization) proposal(v *View, pod *cluster.Pod, source *cluster.NodeState, low bounds) Proposal {
-	return Proposal{
-		Pod: pod, Rank: move.Load, Why: fmt.Sprintf("its node is being emptied, with only %s", low.describe(source)),
-		Helps: func(to *cluster.NodeState) bool {
-			return to.Open() && v.Sees(to) && low.measures(to) && low.peak(to) > low.peak(source)-tolerance
-		},
+func (c *consolidation) emptiable(node *cluster.NodeState, tenants []*cluster.Pod) bool {
+	return len(tenants) > 0 && c.low.excess(node, nil, 0) == 0 &&
+		!slices.ContainsFunc(tenants, func(pod *cluster.Pod) bool { return !c.Eligible(pod) })
+}
+
+// plan settles which nodes go before any pod moves. A scheduler that spreads would
+// otherwise fill the very node that is next, and its pods would move twice.
+func (c *consolidation) plan() []*cluster.NodeState {
+	underWay := slices.DeleteFunc(slices.Clone(c.sources), func(node *cluster.NodeState) bool { return !c.Effort.Sources[node.Name] })
+	if len(underWay) > 0 || c.underUsed <= c.args.NumberOfNodes {
+		return underWay
+	}
+	for candidates := c.sources; ; {
+		doomed := candidates[:c.spare(candidates)]
+		if len(doomed) == 0 {
+			return nil
+		}
+		var pods []*cluster.Pod
+		for _, node := range doomed {
+			pods = append(pods, c.tenants(node)...)
+		}
+		propose, stuck := c.proposer(doomed), doomed[0].Name
+		switch c.AllCould(pods, func(pod *cluster.Pod) Proposal { stuck = pod.Node; return propose(pod) }) {
+		case Accepted:
+			for _, node := range doomed {
+				c.Effort.Sources[node.Name] = true
+			}
+			return doomed
+		case Refused:
+			candidates = slices.DeleteFunc(candidates, func(node *cluster.NodeState) bool { return node.Name == stuck })
+		case Later, Stop:
+			return nil
+		}
+	}
+}
+
+// spare returns how many of the candidates one round should try to empty. Where
+// every node is under-used, it stops before those that stay would, taken together,
+// pass the thresholds.
+func (c *consolidation) spare(candidates []*cluster.NodeState) int {
+	most := min(len(candidates), len(c.occupied)-1, maxDoomed)
+	if most <= 1 || c.underUsed < len(c.occupied)+len(c.empty) {
+		return max(0, most)
+	}
+	for _, b := range c.low {
+		var used, room int64
+		for _, node := range c.occupied {
+			used, room = used+node.Staying.Requests.Get(b.resource), room+node.Allocatable.Get(b.resource)
+		}
+		for i, node := range candidates[:most] {
+			if room -= node.Allocatable.Get(b.resource); ratio(used, room) > b.limit+tolerance {
+				most = max(1, i)
+				break
+			}
+		}
+	}
+	return most
+}
+
+// proposer makes the proposals of a round. A landing must have tenants already, so
+// the number of nodes in use only ever falls.
+func (c *consolidation) proposer(doomed []*cluster.NodeState) func(*cluster.Pod) Proposal {
+	var vacating []string
+	if c.Steering {
+		vacating = slices.Clone(c.empty)
+		for _, node := range doomed {
+			vacating = append(vacating, node.Name)
+		}
+	}
+	return func(pod *cluster.Pod) Proposal {
+		source := c.Node(pod.Node)
+		return Proposal{
+			Pod: pod, Rank: move.Load, Why: fmt.Sprintf("its node is being emptied, with only %s", c.low.describe(source)),
+			Consolidates: true, Vacating: vacating,
+			Helps: func(to *cluster.NodeState) bool {
+				if !to.Open() || !c.Sees(to) || !c.low.measures(to) || !c.inUse(to) {
+					return false
+				}
+				if c.Steering {
+					return !slices.Contains(vacating, to.Name)
+				}
+				return c.low.peak(to) > c.low.peak(source)-tolerance
+			},
+		}
 	}
 }

@@ -61,6 +61,10 @@ type Proposal struct {
 	Leaves string
 	// Relapse says that if this pod came from such a move, that move failed.
 	Relapse bool
+	// Consolidates says that the pod's node is being emptied for the sake of using fewer.
+	Consolidates bool
+	// Vacating are the nodes that steering may taint, besides the pod's own.
+	Vacating []string
 	// Wait, if set, is the strategy's own reason to hold the pod for now.
 	Wait *move.Hold
 }
@@ -110,6 +114,8 @@ type View struct {
 	Now time.Time
 	// DownGrace is how long a node that went down keeps its share of the pods.
 	DownGrace time.Duration
+	// Steering says that the planner may taint the nodes that pods are to leave.
+	Steering bool
 	// Effort is the strategy's rebalance under way. The planner ends it after a
 	// run in which no pod moved or waited its turn.
 	Effort *Effort

@@ -39,6 +39,8 @@ type Permission struct {
 	Resource string
 	// Namespace and Name are "" for all.
 	Namespace, Name string
+	// For names the flag that needs it, if only one does.
+	For string
 }
 
 // target is what the permission is on, as kubectl would name it.
@@ -52,6 +54,9 @@ func (p Permission) target() string {
 	}
 	if p.Namespace != "" {
 		target += " in namespace " + p.Namespace
+	}
+	if p.For != "" {
+		target += ", for " + p.For
 	}
 	return target
 }

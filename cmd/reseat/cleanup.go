@@ -26,8 +26,9 @@ type cleanup struct {
 	leaseNamespace, leaseName string
 	patience                  time.Duration
 
-	client kubernetes.Interface
-	store  *state.Store
+	client     kubernetes.Interface
+	store      *state.Store
+	undoWrites cleanupStep
 }
 
 // cleanupStep undoes one kind of write, and says in a line each what it did.
@@ -49,6 +50,7 @@ the state lifts a pause. While a leader renews the Lease, nothing is removed.`,
 			if c.client, err = conn.clientset(); err != nil {
 				return err
 			}
+			c.undoWrites = undoWrites(&conn)
 			return c.run(cmd)
 		},
 	}
@@ -76,7 +78,7 @@ func (c *cleanup) run(cmd *cobra.Command) error {
 		failures []error
 	)
 	// A step that fails does not keep the others from running.
-	for _, step := range []cleanupStep{c.removeLease, c.removeState} {
+	for _, step := range []cleanupStep{c.undoWrites, c.removeLease, c.removeState} {
 		done, err := step(ctx)
 		lines, failures = append(lines, done...), append(failures, err)
 	}

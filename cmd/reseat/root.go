@@ -26,6 +26,7 @@ func withSubcommands(root *cobra.Command) *cobra.Command {
 		newExplainCommand(),
 		newValidateCommand(),
 		newConvertCommand(),
+		newMoveCommand(),
 		newPauseCommand(),
 		newResumeCommand(),
 		newCleanupCommand(),

@@ -187,9 +187,11 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 			return controller.ErrDryRunChanged
 		}
 	}
-	if options.Evictor, err = evictor.New(config); err != nil {
+	writer, err := evictor.New(config)
+	if err != nil {
 		return err
 	}
+	options.Evictor, options.Writer, options.Installation = writer, writer, r.stateNamespace
 	options.Store = state.NewStore(client.CoreV1(), r.stateNamespace)
 	running.Store(controller.New(options))
 	return r.control(ctx, config, running.Load(), dryRun, out)
@@ -213,6 +215,7 @@ func (r *runner) awaitServer(ctx context.Context, config *rest.Config, dryRun bo
 	needs := r.policy.needs()
 	if !dryRun {
 		needs = append(needs, watchers.Permission{Verb: "create", Resource: "pods/eviction"})
+		needs = append(needs, writeRights(&r.tuning.config)...)
 	}
 	for told := false; ; told = true {
 		serverMinor, err = watchers.Preflight(ctx, config, needs...)

@@ -34,6 +34,8 @@ func (t *tuning) addFlags(parent *pflag.FlagSet) {
 	flags.DurationVar(&c.DownGrace, "down-node-grace", c.DownGrace, "how long a node that went down keeps its share of the pods")
 	flags.DurationVar(&c.CalmTime, "calm-time", c.CalmTime, "how long nothing moves after many nodes went NotReady or gained a taint")
 	flags.DurationVar(&c.Interval, "descheduling-interval", 0, "also make a full pass this often; events alone are enough")
+	flags.BoolVar(&c.Surge, "surge", false, `start the replacement before evicting, where a pod or its namespace is annotated reseat.dev/surge: "true"`)
+	flags.BoolVar(&c.Steer, "steer", false, "taint a node PreferNoSchedule while its pods leave, where the scheduler would send them back")
 	t.flags = flags
 	parent.AddFlagSet(flags)
 	parent.StringVar(&t.schedulerFile, "scheduler-config", "", "KubeSchedulerConfiguration file to predict with (default: kube-scheduler's defaults)")

@@ -26,7 +26,7 @@ func (s *Session) ExplainPod(namespace, name string) (move.Explanation, bool) {
 	e := move.Explanation{Namespace: namespace, Pod: name, Node: pod.Node, Workload: pod.Workload()}
 	if i := slices.IndexFunc(s.flights, func(f *flight) bool { return f.Pod.UID == pod.UID }); i >= 0 {
 		f := s.flights[i]
-		e.Verdict, e.Strategy, e.To, e.Method = move.PodMoving, f.Strategy, f.To, f.Method
+		e.Verdict, e.Strategy, e.To, e.Method, e.Steer = move.PodMoving, f.Strategy, f.To, f.Method, f.Steer
 		e.Summary = fmt.Sprintf("It is being moved%s, because %s.", toward(f.To), f.Why)
 		return e, true
 	}
@@ -137,7 +137,7 @@ func (h *hearing) conclude(e *move.Explanation) {
 		e.Verdict, e.Summary = move.PodHeld, fmt.Sprintf("It is held: %s.", h.obstacle.Detail)
 		return
 	}
-	e.Verdict, e.To, e.Method = move.PodMovable, c.to(), r.method(c.Pod)
+	e.Verdict, e.To, e.Method, e.Steer = move.PodMovable, c.to(), r.methodFor(c), r.steering(c)
 	e.Summary = fmt.Sprintf("It is free to move%s, because %s.", toward(e.To), c.Why)
 	if r.ModeOf(e.Namespace) == DryRun {
 		e.Summary += " Its namespace is in a dry run, so that is only reported."

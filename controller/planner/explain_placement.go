@@ -20,7 +20,7 @@ func (h *hearing) placement(wished bool) *move.Placement {
 	if !c.replaced() || c.Pod.Node == "" {
 		return nil
 	}
-	_, prediction := r.predict(c.Pod, true)
+	_, prediction := r.predictFor(c, true)
 	if !wished {
 		return r.describe(&prediction, c.node, func(*cluster.NodeState) string { return "" })
 	}

@@ -12,6 +12,7 @@ import (
 // flight is a move from its decision to its outcome.
 type flight struct {
 	*move.Move
+	prelude
 	// next, replicas and budgets are as they were at the decision.
 	next     *cluster.Template
 	replicas cluster.Replicas
@@ -66,6 +67,10 @@ func (p *Planner) Evicted(m *move.Move, doubt *move.Hold, now time.Time) {
 func (p *Planner) NotEvicted(m *move.Move, hold *move.Hold, retryAfter time.Duration, now time.Time) {
 	f := p.flightOf(m)
 	if f == nil {
+		return
+	}
+	if !f.released.IsZero() {
+		p.retrySurge(f, hold, retryAfter, now)
 		return
 	}
 	p.flights = slices.DeleteFunc(p.flights, func(other *flight) bool { return other == f })

@@ -23,6 +23,12 @@ type Progress struct {
 	Overdue []*move.Result
 	// Withdrawn are the moves whose pod turned out not to have been evicted.
 	Withdrawn []*move.Move
+	// Writes are to be made now. The planner expects Wrote for each.
+	Writes []*move.Write
+	// Due are the moves that were not direct, and whose pod is now to be evicted.
+	Due []*move.Move
+	// Notes are for the operator. The same note may come again.
+	Notes []string
 	// Wake is what this amounts to for the holds.
 	Wake move.Wake
 	// Next is when to review again, if nothing changes before then.
@@ -39,8 +45,11 @@ func (p *Planner) Review(now time.Time) Progress {
 	for _, f := range slices.Clone(p.flights) {
 		if !f.evicted.IsZero() {
 			p.review(f, now, &progress)
+		} else if !f.Direct() && !f.asked {
+			p.prepare(f, now, &progress)
 		}
 	}
+	p.tidy(now, &progress)
 	p.casualties = slices.DeleteFunc(p.casualties, func(f *flight) bool {
 		recovered := p.recovered(f)
 		if recovered {

@@ -25,6 +25,12 @@ type Config struct {
 	DryRun        bool
 	// Once keeps clean-up from taking its own replacements, so that it ends.
 	Once bool
+	// Surge lets the pods that ask for it be replaced before they are evicted.
+	Surge bool
+	// Steer lets nodes be tainted, where the scheduler would otherwise defeat a move.
+	Steer bool
+	// Installation tells this reseat's temporary writes from those of another.
+	Installation string
 	// Interval is --descheduling-interval, which is also the default limitWindow.
 	Interval time.Duration
 	// MoveTimeout is when a move that has not ended has failed.
@@ -70,6 +76,8 @@ type Planner struct {
 	misses   map[string]int
 	moved    map[types.UID]arrival
 	refusals map[types.UID]*refusal
+	// temporaries are the released pods and the steered nodes.
+	temporaries map[cluster.Key]*temporary
 	// crowdedOut has, for a pod that waits for moves to a node to end, that node.
 	crowdedOut map[types.UID]string
 	// homeless are the templates of Pending pods that were found to fit nowhere.
@@ -105,7 +113,8 @@ func New(c *cluster.Cluster, p *policy.Policy, config Config, settling Settling)
 		config: config, cluster: c, settling: settling, predictor: placement.New(c, config.Scheduler, config.ServerMinor),
 		calm: calm{upset: map[string]upset{}}, real: newLedger(ratelimit.New(config.Config)),
 		misses: map[string]int{}, moved: map[types.UID]arrival{}, refusals: map[types.UID]*refusal{},
-		homeless: map[*cluster.Template]struct{}{}, crowdedOut: map[types.UID]string{},
+		temporaries: map[cluster.Key]*temporary{},
+		homeless:    map[*cluster.Template]struct{}{}, crowdedOut: map[types.UID]string{},
 	}
 	planner.SetPolicy(p)
 	return planner
@@ -122,6 +131,7 @@ func (p *Planner) SetPolicy(next *policy.Policy) {
 			}
 		}
 	}
+	p.addRequested()
 	slices.SortStableFunc(p.entries, func(a, b *entry) int { return cmp.Compare(a.Rank(), b.Rank()) })
 	clear(p.real.unfinished)
 	p.rehearsed, p.pretences = newLedger(p.real.limiter.Unpaced()), nil
@@ -172,6 +182,7 @@ func (p *Planner) Observe(change move.Change, now time.Time) {
 	p.calm.observe(change, p.config.CalmTime, now)
 	p.observePending(change)
 	p.observePretences(change)
+	p.observeTemporary(change)
 	if pod := change.Pod(); pod != nil {
 		if change.Is(move.PodCreated) {
 			p.claim(pod)

@@ -36,6 +36,8 @@ func (p *Planner) Restore(memory Memory, now time.Time) {
 			p.adopt(&flight{Move: m, evicted: now}, now)
 		}
 	}
+	p.findTemporaries()
+	p.restoreArrivals(memory.Recent)
 	p.restoreCasualties(memory)
 }
 
@@ -72,7 +74,7 @@ func (p *Planner) remembered(record *move.Record) *flight {
 	pod.Ready = record.WasReady
 	m := &move.Move{
 		Pod: pod, Profile: record.Profile, Strategy: record.Strategy, Rank: move.CleanUp, Why: record.Why, Method: record.Method,
-		To: record.Predicted, Replaced: record.WasReady && record.Workload.Kind != cluster.KindPod || record.Predicted != "",
+		Steer: record.Steer, To: record.Predicted, Replaced: record.WasReady && record.Workload.Kind != cluster.KindPod || record.Predicted != "",
 		Decided: record.Started, Cause: move.Cause{Kind: move.Started, At: record.Triggered},
 	}
 	if record.Predicted != "" {

@@ -67,7 +67,7 @@ func (r *run) evictable(c *candidate) *move.Hold {
 		return move.Holdf(move.EvictionRefused, 0, "it has been asked to leave already, and something else is to remove it")
 	}
 	budgets := r.cluster.Budgets(pod.Template)
-	if r.method(pod) != move.Delete && pod.Phase != corev1.PodPending && !pod.Finished() {
+	if r.method(pod) != move.Delete && !c.surges && pod.Phase != corev1.PodPending && !pod.Finished() {
 		if hold := r.overBudget(pod, budgets); hold != nil {
 			return hold
 		}

@@ -20,7 +20,7 @@ func (r *run) landing(c *candidate) *move.Hold {
 	if hold := r.hopeless[like]; hold != nil {
 		return hold
 	}
-	hold := r.judgeLanding(c)
+	hold := r.steeredLanding(c)
 	if hold != nil && !hold.Reason.Passing() {
 		if r.hopeless == nil {
 			r.hopeless = map[likeness]*move.Hold{}
@@ -41,7 +41,7 @@ func (r *run) judgeLanding(c *candidate) *move.Hold {
 			return hold
 		}
 	}
-	if c.next, c.prediction = r.predict(c.Pod, false); c.prediction.Hold != nil {
+	if c.next, c.prediction = r.predictFor(c, false); c.prediction.Hold != nil {
 		return r.withoutRoom(c)
 	}
 	for _, node := range c.prediction.Winners {

@@ -62,7 +62,7 @@ func (r *run) Eligible(pod *cluster.Pod) bool {
 		return false
 	}
 	mode := r.ModeOf(pod.Namespace)
-	if mode == Off || pod.Assumed || pod.Terminating || !r.inScope(pod) {
+	if mode == Off || pod.Assumed || pod.Terminating || r.entry.name != move.Requested && !r.inScope(pod) {
 		return false
 	}
 	if r.config.Once && r.entry.Rank() == move.CleanUp && r.Moved(pod) {

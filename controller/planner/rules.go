@@ -18,17 +18,27 @@ type rule struct {
 // rules run in this order, and the first hold is the one reported. Lasting
 // reasons come before passing ones, and prediction, which is dear, comes late.
 var rules = []rule{
-	{name: "not protected", check: (*run).protection},
+	{name: "not protected", check: both((*run).requestInScope, (*run).protection)},
 	{name: "its workload is steady", check: (*run).steady},
 	{name: "not on back-off", check: (*run).backoff},
 	{name: "the cluster is calm", check: (*run).calmCluster, pacing: true},
 	{name: "within its window", check: (*run).window},
-	{name: "the strategy is ready", check: func(_ *run, c *candidate) *move.Hold { return c.Wait }},
+	{name: "the strategy is ready", check: both(func(_ *run, c *candidate) *move.Hold { return c.Wait }, (*run).justFilled)},
+	{name: "it can surge, if it asks to", check: (*run).surgeable},
 	{name: "its workload can spare it", check: (*run).spare, pacing: true},
 	{name: "the API would allow it", check: (*run).evictable},
-	{name: "the throttle allows it", check: (*run).throttle, pacing: true},
+	{name: "the throttle allows it", check: both((*run).oneNodeAtATime, (*run).throttle), pacing: true},
 	{name: "the move will help", check: (*run).landing},
-	{name: "its landing is free", check: (*run).landingFree, pacing: true},
+	{name: "its landing is free", check: both((*run).landingFree, (*run).taintsFree), pacing: true},
+}
+
+func both(first, second func(*run, *candidate) *move.Hold) func(*run, *candidate) *move.Hold {
+	return func(r *run, c *candidate) *move.Hold {
+		if hold := first(r, c); hold != nil {
+			return hold
+		}
+		return second(r, c)
+	}
 }
 
 // candidate is a proposal, with what the rules have worked out about it.
@@ -40,10 +50,16 @@ type candidate struct {
 	// next and prediction are set by the landing rule, if it had to predict.
 	next       *cluster.Template
 	prediction placement.Prediction
+	// surges says that the replacement would start first. steer are the nodes that
+	// must gain a taint for the move to help, and tie says that it goes on a tie.
+	surges bool
+	steer  []string
+	tie    bool
 }
 
 func (r *run) candidate(proposal strategies.Proposal) *candidate {
-	return &candidate{Proposal: proposal, node: r.cluster.Node(proposal.Pod.Node), replicas: r.replicas(proposal.Pod.Workload())}
+	pod := proposal.Pod
+	return &candidate{Proposal: proposal, node: r.cluster.Node(pod.Node), replicas: r.replicas(pod.Workload()), surges: r.wantsSurge(pod)}
 }
 
 func (r *run) check(c *candidate, paced bool) *move.Hold {

@@ -93,7 +93,7 @@ func (s *Session) decide(e *entry, key move.Key, mode Mode, decision *Decision) 
 }
 
 func (r *run) view(effort *strategies.Effort) *strategies.View {
-	return &strategies.View{Cluster: r.cluster, Planner: r, Now: r.now, DownGrace: r.config.DownGrace, Effort: effort}
+	return &strategies.View{Cluster: r.cluster, Planner: r, Now: r.now, DownGrace: r.config.DownGrace, Steering: r.config.Steer, Effort: effort}
 }
 
 func (r *run) hasFlights() bool {
@@ -151,7 +151,7 @@ func (r *run) accept(c *candidate) {
 	m := &move.Move{
 		Pod: c.Pod, Profile: r.entry.profile.Name, Strategy: r.entry.name, Rank: c.Rank, Why: c.Why,
 		To: c.to(), Winners: c.winners(), Leaves: c.Leaves, Replaced: c.replaced(),
-		Method: r.method(c.Pod), GracePeriod: r.policy.GracePeriodSeconds, Decided: r.now,
+		Method: r.methodFor(c), Steer: r.steering(c), GracePeriod: r.policy.GracePeriodSeconds, Decided: r.now,
 	}
 	r.underWay = true
 	r.patience.renew()
@@ -166,6 +166,8 @@ func (r *run) accept(c *candidate) {
 	}
 	f := &flight{Move: m, next: c.next, replicas: c.replicas, budgets: r.cluster.Budgets(c.Pod.Template)}
 	r.flights = append(r.flights, f)
+	f.counted, f.tie = r.ownTaints(), c.tie
+	r.showTaints(m.Steer, true)
 	r.assume(f)
 	r.decision.Moves = append(r.decision.Moves, m)
 }

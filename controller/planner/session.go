@@ -27,7 +27,8 @@ type Session struct {
 
 // Decision is what one run found.
 type Decision struct {
-	// Moves are to be made now. The planner expects Answered for each.
+	// Moves are to be made: now if they are Direct, and else when Review says so.
+	// The planner expects Answered for each.
 	Moves []*move.Move
 	// Rehearsed are the moves that a dry run would make.
 	Rehearsed []*move.Move
@@ -55,6 +56,7 @@ func (p *Planner) Begin(now time.Time) *Session {
 	if len(p.flights) == 0 {
 		clear(p.crowdedOut)
 	}
+	s.assumeTaints()
 	for _, f := range p.flights {
 		s.assume(f)
 	}

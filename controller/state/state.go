@@ -68,6 +68,8 @@ type State struct {
 
 	Backoffs []move.Backoff `json:"backoffs,omitempty"`
 	InFlight []move.Record  `json:"inFlight,omitempty"`
+	// Requests are the holds on pods that were asked to move.
+	Requests []move.HeldRequest `json:"requests,omitempty"`
 	// Recent holds ended moves, oldest first.
 	Recent []move.Record     `json:"recent,omitempty"`
 	Flags  map[string]string `json:"flags,omitempty"`
@@ -126,7 +128,7 @@ func decode(data map[string]string) (State, error) {
 }
 
 // encode returns the controller's keys. When not everything fits, it keeps moves
-// in flight first, then the longest back-offs, then the latest moves.
+// in flight first, then the longest back-offs, then held requests, then the latest moves.
 func encode(state *State) (map[string]string, error) {
 	kept := State{Flags: state.Flags, Policy: state.Policy, SchedulerConfig: state.SchedulerConfig}
 	if len(kept.Policy) > policyBudget || len(kept.SchedulerConfig) > schedulerBudget || size(kept.Flags) > flagsBudget {
@@ -142,6 +144,7 @@ func encode(state *State) (map[string]string, error) {
 	// Each part leaves a share to those after it.
 	kept.InFlight, room = fit(state.InFlight, room, room/2, clipRecord)
 	kept.Backoffs, room = fit(backoffs, room, room*3/4, func(b *move.Backoff) { b.Why = clip(b.Why) })
+	kept.Requests, room = fit(state.Requests, room, room/2, func(r *move.HeldRequest) { r.Detail, r.Fix = clip(r.Detail), clip(r.Fix) })
 	kept.Recent, _ = fit(recent, room, room, clipRecord)
 	slices.Reverse(kept.Recent)
 

@@ -3,6 +3,7 @@ package cluster
 import (
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,10 @@ type Owner struct {
 
 	// CanSurge marks a RollingUpdate Deployment with maxSurge above zero.
 	CanSurge bool
+	// MinReady is how long a Deployment's new pod must be Ready before it counts.
+	MinReady time.Duration
+	// Restless marks an owner whose template asks for a move.
+	Restless bool
 	// OnDelete marks a StatefulSet that upgrades a pod only when it is deleted.
 	OnDelete bool
 	// Ordered marks a StatefulSet that makes a pod only when those before it are Ready.
@@ -64,6 +69,7 @@ func (o *Owner) makes(selector *metav1.LabelSelector, template *corev1.PodTempla
 	if o.Replicas > 0 && template != nil {
 		demand := demandOf(&corev1.Pod{Spec: template.Spec}, false)
 		o.Selector, o.PinnedTo, o.Demand = selectorOf(selector), template.Spec.NodeName, &demand
+		o.Restless = Marks(template.Annotations).Is(MarkMove, "true")
 	}
 	return o
 }
@@ -71,6 +77,7 @@ func (o *Owner) makes(selector *metav1.LabelSelector, template *corev1.PodTempla
 // ShrinkDeployment keeps what reseat needs of a Deployment.
 func ShrinkDeployment(d *appsv1.Deployment) *Owner {
 	owner := newOwner(KindDeployment, &d.ObjectMeta, d.Spec.Replicas)
+	owner.MinReady = time.Duration(d.Spec.MinReadySeconds) * time.Second
 	owner.CanSurge = d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
 	if update := d.Spec.Strategy.RollingUpdate; update != nil && update.MaxSurge != nil {
 		surge, err := intstr.GetScaledValueFromIntOrPercent(update.MaxSurge, max(1, owner.Replicas), true)
@@ -129,3 +136,6 @@ func (c *Cluster) Replacement(pod *Pod) *Template {
 func (t *Template) ReusesName() bool {
 	return slices.Contains([]Kind{KindStatefulSet, KindDaemonSet}, t.Owner.Kind)
 }
+
+// BelongsToNode reports whether the pod is part of its node, and would not run elsewhere.
+func (t *Template) BelongsToNode() bool { return t.Static || t.Owner.Kind == KindDaemonSet }

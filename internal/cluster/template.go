@@ -141,6 +141,9 @@ func newTemplate(pod *corev1.Pod) *Template {
 		t.Owner = OwnerRef{Kind(intern(owner.Kind)), owner.Name, owner.UID, owner.Controller != nil && *owner.Controller}
 		t.workload = workloadOf(t)
 	}
+	if t.Released() {
+		t.rejoin()
+	}
 	for i := range pod.Spec.InitContainers {
 		container := &pod.Spec.InitContainers[i]
 		t.addContainer(container, isSidecar(container))

@@ -26,6 +26,8 @@ type Explanation struct {
 	// To is the likeliest landing of a pod that is moving, free to move or unscheduled.
 	To     string `json:"to,omitempty"`
 	Method Method `json:"method,omitempty"`
+	// Steer are the nodes that its move taints.
+	Steer []string `json:"steer,omitempty"`
 	// Obstacle is the first thing that keeps the pod from a move that a strategy wants.
 	Obstacle *Obstacle `json:"obstacle,omitempty"`
 

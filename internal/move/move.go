@@ -60,6 +60,8 @@ type Move struct {
 	Replaced bool
 
 	Method Method
+	// Steer are the nodes that are tainted PreferNoSchedule until the replacement is bound.
+	Steer []string
 	// GracePeriod overrides the pod's own, in seconds.
 	GracePeriod *int64
 
@@ -102,4 +104,7 @@ type Result struct {
 	Landed      string
 	Evicted     time.Time
 	Ended       time.Time
+	// PutBack says that a surge was given up, and the pod stays. Evicted is then
+	// when it was released.
+	PutBack bool
 }

@@ -35,6 +35,7 @@ const (
 	NodeExpected      Reason = "NodeExpected"
 	UsageUnknown      Reason = "UsageUnknown"
 	CannotSurge       Reason = "CannotSurge"
+	CannotSteer       Reason = "CannotSteer"
 
 	WorkloadBusy Reason = "WorkloadBusy"
 
@@ -85,6 +86,7 @@ var reasons = map[Reason]reasonFacts{
 	NodeExpected:      {waitsFor: "a node to come back, or to stay down"},
 	UsageUnknown:      {waitsFor: "a fresh usage sample"},
 	CannotSurge:       {waitsFor: "the workload to allow a surge"},
+	CannotSteer:       {waitsFor: "the next try to taint its node"},
 	WorkloadBusy:      {passing: true, waitsFor: "another replica to turn Ready"},
 	Throttled:         {passing: true, waitsFor: "its turn"},
 	TooManyMoves:      {passing: true, waitsFor: "a move in flight to end"},

@@ -22,6 +22,7 @@ type Record struct {
 	Method    Method      `json:"method"`
 	From      string      `json:"from,omitempty"`
 	Predicted string      `json:"predicted,omitempty"`
+	Steer     []string    `json:"steer,omitempty"`
 
 	Trigger   string    `json:"trigger,omitempty"`
 	Triggered time.Time `json:"triggered,omitzero"`
@@ -33,6 +34,7 @@ type Record struct {
 	Detail      string    `json:"detail,omitempty"`
 	Replacement string    `json:"replacement,omitempty"`
 	Landed      string    `json:"landed,omitempty"`
+	PutBack     bool      `json:"putBack,omitempty"`
 	Ended       time.Time `json:"ended,omitzero"`
 }
 
@@ -41,7 +43,7 @@ func (m *Move) Record() Record {
 	return Record{
 		Namespace: m.Pod.Namespace, Pod: m.Pod.Name, UID: m.Pod.UID, Workload: m.Pod.Workload(),
 		Profile: m.Profile, Strategy: m.Strategy, Optional: m.Rank.Optional(), Why: m.Why, Method: m.Method,
-		WasReady: m.Pod.Ready, From: m.Pod.Node, Predicted: m.To,
+		WasReady: m.Pod.Ready, From: m.Pod.Node, Predicted: m.To, Steer: m.Steer,
 		Trigger: m.Cause.String(), Triggered: m.Cause.At, TraceID: m.Span.Trace(), Started: m.Decided,
 	}
 }
@@ -50,7 +52,7 @@ func (m *Move) Record() Record {
 func (r *Result) Record() Record {
 	record := r.Move.Record()
 	record.Outcome, record.Detail, record.Ended = r.Outcome, r.Detail, r.Ended
-	record.Replacement, record.Landed = r.Replacement, r.Landed
+	record.Replacement, record.Landed, record.PutBack = r.Replacement, r.Landed, r.PutBack
 	return record
 }
 

@@ -70,7 +70,9 @@ func (e *events) ended(result *move.Result) {
 	complete := onWorkload(m.Pod, "Evict", "EvictComplete", result.Ended)
 	complete.warning = result.Outcome.Failed() || result.Outcome == move.DidNotHelp
 	complete.note = fmt.Sprintf("%s moved pod %s off node %s: %s", m.Strategy, m.Pod.Name, nodeName(m.Pod.Node), result.Outcome)
-	if result.Landed != "" {
+	if result.PutBack {
+		complete.note = fmt.Sprintf("%s gave up the surge, and pod %s stays on node %s: %s", m.Strategy, m.Pod.Name, m.Pod.Node, result.Outcome)
+	} else if result.Landed != "" {
 		complete.note += fmt.Sprintf("; pod %s is on node %s", result.Replacement, result.Landed)
 	}
 	if result.Detail != "" {

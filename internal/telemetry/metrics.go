@@ -20,12 +20,12 @@ const (
 // metrics are reseat's own. Every label comes from a closed set, so their number
 // does not grow with the cluster.
 type metrics struct {
-	triggers, evictions, moves, holds   *prometheus.CounterVec
-	eventsDropped                       prometheus.Counter
-	queueWait, toEviction, moveDuration prometheus.Histogram
-	runDuration                         *prometheus.HistogramVec
-	gauges                              *gaugeCollector
-	strategies                          sync.Map
+	triggers, evictions, moves, holds, writes *prometheus.CounterVec
+	eventsDropped                             prometheus.Counter
+	queueWait, toEviction, moveDuration       prometheus.Histogram
+	runDuration                               *prometheus.HistogramVec
+	gauges                                    *gaugeCollector
+	strategies                                sync.Map
 }
 
 func newMetrics(registry prometheus.Registerer, version string) *metrics {
@@ -41,6 +41,7 @@ func newMetrics(registry prometheus.Registerer, version string) *metrics {
 		evictions: counter("reseat_evictions_total", "Evictions, by result: Accepted, DryRun or the reason of the refusal.", "strategy", "result"),
 		moves:     counter("reseat_moves_total", "Moves that have ended.", "strategy", "outcome"),
 		holds:     counter("reseat_holds_total", "Times that a pod became held.", "reason"),
+		writes:    counter("reseat_temporary_writes_total", "Patches for surge and steer, and their undoing, by result: Accepted or Refused.", "action", "result"),
 		eventsDropped: with.NewCounter(prometheus.CounterOpts{
 			Name: "reseat_events_dropped_total", Help: "Kubernetes Events that could not be written.",
 		}),
@@ -61,6 +62,10 @@ func newMetrics(registry prometheus.Registerer, version string) *metrics {
 		Name: "reseat_build_info", Help: "Always 1. Its labels name the build.",
 		ConstLabels: prometheus.Labels{"version": version, "goversion": runtime.Version()},
 	}).Set(1)
+	for _, action := range move.Actions() {
+		m.writes.WithLabelValues(string(action), resultAccepted)
+		m.writes.WithLabelValues(string(action), resultRefused)
+	}
 	for _, reason := range move.Reasons() {
 		m.holds.WithLabelValues(string(reason))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -99,7 +100,8 @@ func appendLink(links []trace.Link, to move.SpanRef, relation string) []trace.Li
 
 func (t *Tracing) evict(m *move.Move, sent, answered time.Time, refusal *move.Hold) {
 	s := &span{name: "evict", parent: m.Span, start: sent, end: answered, attributes: append(moveAttributes(m),
-		attribute.String("reseat.why", m.Why), attribute.String("reseat.method", string(m.Method)))}
+		attribute.String("reseat.why", m.Why), attribute.String("reseat.method", string(m.Method)),
+		attribute.String("reseat.steer", strings.Join(m.Steer, ",")))}
 	if refusal != nil {
 		s.failure = cmp.Or(refusal.Detail, string(refusal.Reason))
 		s.attributes = append(s.attributes, attribute.String("reseat.hold.reason", string(refusal.Reason)))

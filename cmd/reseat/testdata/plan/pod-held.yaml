@@ -56,6 +56,7 @@ rules:
 - rule: the cluster is calm
 - rule: within its window
 - rule: the strategy is ready
+- rule: it can surge, if it asks to
 - rule: its workload can spare it
 - obstacle:
     detail: 'the PodDisruptionBudget db allows no disruption: 1 pods are healthy,
@@ -87,6 +88,9 @@ strategies:
   strategy: RemovePodsViolatingNodeTaints
   wants: true
   why: it does not tolerate the taint retired:NoSchedule
+- profile: taints
+  strategy: Requested
+  wants: false
 strategy: RemovePodsViolatingNodeTaints
 summary: 'It is held: the PodDisruptionBudget db allows no disruption: 1 pods are
   healthy, and it wants 1.'

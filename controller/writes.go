@@ -1,0 +1,98 @@
+package controller
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"reseat.dev/reseat/controller/planner"
+	"reseat.dev/reseat/internal/move"
+)
+
+// undoTime is all that undoing may add to a shutdown. The next leader does the rest.
+const undoTime = 5 * time.Second
+
+// Writer makes and undoes temporary writes. It returns nil, or what refused one.
+type Writer interface {
+	Write(context.Context, *move.Write) *move.Hold
+}
+
+var writeMessages = map[move.Action]string{
+	move.Release: "Released pod, so that its replacement starts first",
+	move.PutBack: "Put pod back",
+	move.Steer:   "Tainted node, to steer replacements away from it",
+	move.Unsteer: "Lifted the steering taint",
+}
+
+// advance makes the calls that surges and steered moves are ready for.
+func (c *Controller) advance(progress *planner.Progress) {
+	for _, w := range progress.Writes {
+		reign := c.reign
+		reign.calls.Go(func() {
+			// A call that was cut short could land after its own undo.
+			ctx, cancel := context.WithCancel(context.WithoutCancel(reign.ctx))
+			defer cancel()
+			defer context.AfterFunc(reign.ctx, func() { time.AfterFunc(undoTime, cancel) })()
+			c.write(ctx, reign.term, w, c.wrote)
+		})
+	}
+	for _, m := range progress.Due {
+		c.sendEviction(m)
+	}
+	for _, note := range progress.Notes {
+		c.say(note)
+	}
+}
+
+// write runs beside the loop, and then has the loop take the answer.
+func (c *Controller) write(ctx context.Context, term *Term, w *move.Write, answered func(*move.Write, *move.Hold)) {
+	sent := time.Now()
+	refusal := move.Holdf(move.WatchesBroken, move.OnCalm, "this process is no longer the leader")
+	if term.Held() {
+		refusal = c.options.Writer.Write(ctx, w)
+		c.recorder.Wrote(w, sent, time.Now(), refusal)
+	}
+	c.do(func() { answered(w, refusal) })
+}
+
+func (c *Controller) wrote(w *move.Write, refusal *move.Hold) {
+	c.logWrite(w, refusal)
+	c.changedState()
+	c.wake(move.OnMoves)
+	for _, m := range c.planner.Wrote(w, refusal, time.Now()) {
+		c.retry(m)
+	}
+}
+
+func (c *Controller) logWrite(w *move.Write, refusal *move.Hold) {
+	var fields []any
+	switch {
+	case w.Action == move.Release:
+		fields = moveFields(w.Move)
+	case w.Pod != nil:
+		fields = []any{"pod", klog.KRef(w.Pod.Namespace, w.Pod.Name)}
+	default:
+		fields = []any{"node", w.Node}
+	}
+	switch {
+	case refusal == nil:
+		c.log.Info(writeMessages[w.Action], fields...)
+	case w.Action.Undoes(): // the others become holds, which are logged as such
+		c.log.Info("Warning: a temporary write is not undone yet", append(fields, "detail", refusal.Detail, "fix", refusal.Fix)...)
+	}
+}
+
+// undoWrites leaves no pod released and no node tainted at the end of a reign.
+func (c *Controller) undoWrites(ctx context.Context, term *Term) {
+	var writes []*move.Write
+	c.do(func() { writes = c.planner.Abandon(time.Now()) })
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTime)
+	defer cancel()
+	var calls sync.WaitGroup
+	for _, w := range writes {
+		calls.Go(func() { c.write(ctx, term, w, c.logWrite) })
+	}
+	calls.Wait()
+}

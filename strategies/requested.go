@@ -1,0 +1,83 @@
+package strategies
+
+import (
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy"
+)
+
+// Requested moves the pods that someone has annotated, or whose node they have.
+// It is on under every policy, so Catalog doesn't list it.
+type Requested struct{}
+
+// Check implements policy.Args.
+func (Requested) Check(*policy.Report) {}
+
+// Rank implements Strategy.
+func (Requested) Rank() move.Rank { return move.HardRule }
+
+// Covers implements Strategy.
+func (Requested) Covers(string, map[string]string) bool { return true }
+
+func asksForMove(marks cluster.Marks) bool {
+	return len(marks) > 0 && marks.Is(cluster.MarkMove, "true")
+}
+
+func beingCleared(node *cluster.NodeState) bool { return node != nil && asksForMove(node.Marks) }
+
+// AskedToMove reports whether a request covers the pod, which is on that node. A
+// node's request leaves out the pods that belong to the node.
+func AskedToMove(pod *cluster.Pod, node *cluster.NodeState) bool {
+	return asksForMove(pod.Marks) || beingCleared(node) && !pod.BelongsToNode()
+}
+
+// Concerns implements Strategy.
+func (Requested) Concerns(v *View, change move.Change) []move.Scope {
+	switch node := v.Node(change.Node()); {
+	case change.Is(move.NodeMarked|move.NodeAdded) && beingCleared(node):
+		return v.ownNode(change)
+	case change.Is(move.PodArrived|move.PodEdited) && AskedToMove(change.Pod(), node):
+		return ownWorkload(change)
+	}
+	return nil
+}
+
+// Propose implements WorkloadStrategy.
+func (Requested) Propose(v *View, workload cluster.Key) {
+	v.offerEach(workload, func(pod *cluster.Pod) (Proposal, bool) {
+		node := v.host(pod)
+		if node == nil || !AskedToMove(pod, node) {
+			return Proposal{}, false
+		}
+		proposal := Proposal{
+			Rank: move.HardRule, Why: "its node is annotated " + cluster.MarkMove,
+			Helps: func(to *cluster.NodeState) bool { return !beingCleared(to) },
+		}
+		for _, other := range v.Nodes() {
+			if beingCleared(other) {
+				proposal.Vacating = append(proposal.Vacating, other.Name)
+			}
+		}
+		if beingCleared(node) && !pod.BelongsToNode() {
+			return proposal, true
+		}
+		// In an owner's template the annotation would move every replacement too.
+		owner := v.Owner(pod.OwnerKey())
+		proposal.Why, proposal.Relapse = "it is annotated "+cluster.MarkMove, owner == nil
+		if owner != nil && owner.Restless {
+			proposal.Wait = move.Holdf(move.WouldNotHelp, 0, "its owner's template has the annotation, so the replacement would ask to move as well").
+				Fixf("remove %s from the template of %s", cluster.MarkMove, workload)
+		}
+		return proposal, true
+	})
+}
+
+// Guard implements Guard. A node that is being cleared looks ideal to every balancer.
+func (Requested) Guard(*View, *cluster.Pod) Objection {
+	return func(to *cluster.NodeState) (string, move.Rank) {
+		if beingCleared(to) {
+			return "that node is annotated " + cluster.MarkMove, move.HardRule
+		}
+		return "", 0
+	}
+}
