@@ -85,10 +85,10 @@ func (c *Controller) run(session *planner.Session, run *move.Run) {
 }
 
 // answersTo returns the trigger that a run's moves and holds are put down to. A
-// move that had to wait is still the answer to the trigger that began it, unless
-// a node has opened since: then it is what made the room.
+// move that had to wait is still the answer to the trigger that began it, but
+// an optional move is the answer to the node that has just opened for it.
 func answersTo(run *move.Run) move.Cause {
-	if i := slices.IndexFunc(run.Causes, func(cause move.Cause) bool { return cause.Kind == move.NodeOpen }); i >= 0 {
+	if i := slices.IndexFunc(run.Causes, func(cause move.Cause) bool { return cause.Kind == move.NodeOpen }); i >= 0 && run.Key.Rank.Optional() {
 		return run.Causes[i]
 	}
 	return cmp.Or(run.Origin, run.Causes[0])
