@@ -202,7 +202,7 @@ func (q *inquiry) readFiles(stdin io.Reader, s *report.Situation) error {
 		s.Source.Files = append(s.Source.Files, fileName(path))
 	}
 	for _, kind := range missing {
-		s.Warnf("the input has no %s, so %s", kind.Resource(), offline.Cost(kind))
+		s.Warnf("the input has no %s: %s", kind.Resource(), offline.Cost(kind))
 	}
 	if len(missing) > 0 {
 		s.Warnf("to add what is missing, pass another --from with the output of: %s", offline.Command(missing))

@@ -19,7 +19,7 @@ var storageKinds = []cluster.Kind{
 // costs are those of the kinds that the controller would not start without.
 var costs = map[cluster.Kind]string{
 	cluster.KindNamespace: "none counts as opted in",
-	cluster.KindBudget:    "if the cluster has any, they hold nothing back here",
+	cluster.KindBudget:    "if the cluster has some, they may hold pods that move here",
 }
 
 // Command returns the kubectl command that prints the kinds.

@@ -2,6 +2,7 @@
 package offline
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -13,7 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/apimachinery/pkg/util/yaml"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
 
 	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/internal/cluster"
@@ -47,19 +49,43 @@ func New() *Dump {
 // Read adds a stream of YAML or JSON documents, each an object or a list. It
 // passes over kinds that the model has no use for.
 func (d *Dump) Read(r io.Reader) error {
-	decoder := yaml.NewYAMLOrJSONDecoder(r, 4096)
+	next := documents(r)
 	for number := 1; ; number++ {
-		var document json.RawMessage
-		err := decoder.Decode(&document)
+		document, err := next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err == nil && len(document) > 0 && string(document) != "null" {
+		if err == nil && string(document) != "null" {
 			err = d.add(document, metav1.TypeMeta{})
 		}
 		if err != nil {
 			return fmt.Errorf("document %d: %w", number, err)
 		}
+	}
+}
+
+// documents returns a function that reads the next document, as JSON.
+func documents(r io.Reader) func() (json.RawMessage, error) {
+	r, _, isJSON := utilyaml.GuessJSONStream(r, 4096)
+	if isJSON {
+		decoder := json.NewDecoder(r)
+		return func() (document json.RawMessage, err error) {
+			err = decoder.Decode(&document)
+			return document, err
+		}
+	}
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(r))
+	return func() (json.RawMessage, error) {
+		text, err := reader.Read()
+		if err != nil {
+			return nil, err
+		}
+		// Of two lists that run into each other, a lenient reading would drop the first in silence.
+		document, err := yaml.YAMLToJSONStrict(text)
+		if err != nil && strings.Contains(err.Error(), "already set in map") { // the library gives this no type
+			return nil, errors.New("it has a key twice: put a line with --- between the output of two commands, or pass each as a file of its own")
+		}
+		return document, err
 	}
 }
 

@@ -48,6 +48,9 @@ func (doc *Plan) writeMoves(p *terminal.Printer, wide bool) {
 		p.Heading("No moves"+within, ": no strategy finds a pod that would be better off elsewhere.")
 	default:
 		remark := ", done in about " + span(doc.EstimatedSeconds)
+		if doc.Namespace != "" {
+			remark = "; the whole plan is done in about " + span(doc.EstimatedSeconds)
+		}
 		if doc.Paused {
 			remark += " once reseat is resumed"
 		}
@@ -61,7 +64,7 @@ func span(seconds int) string {
 }
 
 func writeMoveTable(p *terminal.Printer, indent int, moves []Move, wide bool) {
-	showHow := wide || slices.ContainsFunc(moves, func(m Move) bool { return m.how() != "evict" })
+	showHow := wide || slices.ContainsFunc(moves, func(m Move) bool { return m.how() != plainEviction })
 	rows := make([]terminal.Row, 0, len(moves)+1)
 	add := func(row, extra terminal.Row) {
 		if !showHow {
@@ -93,10 +96,13 @@ func writeMoveTable(p *terminal.Printer, indent int, moves []Move, wide bool) {
 
 func (w *Wish) name() string { return w.Namespace + "/" + w.Pod }
 
+// plainEviction is the usual way to move, which goes without saying.
+const plainEviction = "evict"
+
 func (m *Move) how() string {
 	how := strings.ToLower(string(m.Method))
 	if m.DryRun {
-		how += " (dry run)"
+		how += ", dry run"
 	}
 	return how
 }
@@ -159,15 +165,15 @@ func (doc *Plan) writeNodes(p *terminal.Printer, wide bool) {
 	for i := range nodes {
 		n := &nodes[i]
 		row := terminal.Row{plain.Text(n.Name), terminal.Bar(n.Before.Load)}
+		if n.Status != statusReady {
+			row[0] = warn.Textf("%s (%s)", n.Name, n.Status)
+		}
 		if changes {
 			row = append(row, terminal.Bar(n.After.Load))
 		}
 		row = append(row, fromTo(fmt.Sprint(n.Before.Pods), fmt.Sprint(n.After.Pods)))
 		if wide {
 			row = append(row, fromTo(percent(n.Before.CPU), percent(n.After.CPU)), fromTo(percent(n.Before.Memory), percent(n.After.Memory)), plain.Text(orDash(n.Zone)))
-		}
-		if n.Status != statusReady {
-			row = append(row, warn.Text(n.Status))
 		}
 		rows = append(rows, row)
 	}
@@ -226,7 +232,10 @@ func (doc *Plan) writeProspects(p *terminal.Printer, wide bool) {
 	if len(busy) == 1 {
 		name = busy[0].Namespace
 	}
-	p.Table(2, append(rows, terminal.Row{faint.Textf("To opt in: kubectl annotate --overwrite namespace %s %s=true", name, cluster.MarkEnabled)}))
+	if len(busy) > 0 || doc.OptedIn == 0 {
+		rows = append(rows, terminal.Row{faint.Textf("To opt in: kubectl annotate --overwrite namespace %s %s=true", name, cluster.MarkEnabled)})
+	}
+	p.Table(2, rows)
 }
 
 // tally reads like "3 moves (Rebalance), 1 hold (Protected)".

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
 	"reseat.dev/reseat/cmd/reseat/terminal"
 	"reseat.dev/reseat/internal/move"
 )
@@ -64,7 +62,7 @@ func (doc *Pod) WriteText(p *terminal.Printer, wide bool) {
 	doc.writeStrategies(p, wide)
 	doc.writeRules(p)
 	doc.writePlacement(p, wide)
-	writeHistory(p, doc.History, doc.Time)
+	doc.writeHistory(p)
 }
 
 func (doc *Pod) writeAnswer(p *terminal.Printer) {
@@ -91,13 +89,24 @@ func (doc *Pod) writeAnswer(p *terminal.Printer) {
 	}
 	switch m := doc.Planned; {
 	case m != nil && doc.Verdict == move.PodMovable:
-		add("In the plan:", fmt.Sprintf("it moves to %s, by %s", cmp.Or(m.To, "no node in particular"), m.how()))
+		add("In the plan:", m.sentence())
 	case m != nil:
-		add("In the plan:", fmt.Sprintf("it moves to %s later on, because %s (%s)", cmp.Or(m.To, "no node in particular"), m.Why, m.Strategy))
+		add("In the plan:", fmt.Sprintf("%s later on, because %s (%s)", m.sentence(), m.Why, m.Strategy))
 	case doc.Verdict == move.PodMovable:
 		add("In the plan:", "it stays after all, because other pods go first")
 	}
 	p.Table(2, rows)
+}
+
+func (m *Move) sentence() string {
+	text := "it leaves"
+	if m.To != "" {
+		text = "it moves to " + m.To
+	}
+	if how := m.how(); how != plainEviction {
+		text += " (" + how + ")"
+	}
+	return text
 }
 
 func (doc *Pod) writeStrategies(p *terminal.Printer, wide bool) {
@@ -196,6 +205,9 @@ func (doc *Pod) writePlacement(p *terminal.Printer, wide bool) {
 	if hidden := placement.NodeCount - len(placement.Nodes); hidden > 0 {
 		rows = append(rows, terminal.Row{faint.Textf("… and %d more that score no higher, or fail the same filters", hidden)})
 	}
+	if len(telling) > 0 && len(telling) < len(best) {
+		rows = append(rows, terminal.Row{faint.Text("Scores that are the same on all of them are left out (-o wide shows all).")})
+	}
 	p.Table(2, rows)
 }
 
@@ -213,10 +225,13 @@ func verdictOn(n *move.NodeResult) terminal.Span {
 	return style.Text(verdict)
 }
 
-func writeHistory(p *terminal.Printer, history []move.Record, now time.Time) {
-	for i := range history {
-		r := &history[i]
-		p.Heading("Move of "+r.Pod, fmt.Sprintf(", %s ago (%s)", duration.HumanDuration(max(0, now.Sub(r.Started))), r.Started.UTC().Format(time.RFC3339)))
+func (doc *Pod) writeHistory(p *terminal.Printer) {
+	for i := range doc.History {
+		r, title := &doc.History[i], "Its move"
+		if r.Pod != doc.Pod {
+			title = "It came from the move of " + r.Pod
+		}
+		p.Heading(title, fmt.Sprintf(", %s ago (%s)", span(seconds(doc.Time.Sub(r.Started))), r.Started.UTC().Format(time.RFC3339)))
 		outcome := warn.Text(strings.TrimSuffix(cmp.Or(string(r.Outcome), "still in flight")+": "+r.Detail, ": "))
 		if r.Outcome == move.Helped {
 			outcome = good.Text(string(r.Outcome))
