@@ -31,8 +31,13 @@ var (
 
 // commandFor chooses by the name that the program was started under.
 func commandFor(program string) *cobra.Command {
-	if strings.TrimSuffix(filepath.Base(program), ".exe") == upstreamName {
+	switch strings.TrimSuffix(filepath.Base(program), ".exe") {
+	case upstreamName:
 		return newDropInCommand()
+	case pluginName:
+		return newPluginCommand()
+	case pluginCompletionName:
+		return newPluginCompletionCommand(os.Args[1:])
 	}
 	return newRootCommand()
 }

@@ -79,8 +79,8 @@ says why no node fits.`,
 }
 
 func newExplainNodeCommand() *cobra.Command {
-	q := &inquiry{}
-	cmd := q.explaining(&cobra.Command{
+	q := &inquiry{measuresNodes: true}
+	return q.explaining(&cobra.Command{
 		Use:     "node NAME",
 		Aliases: []string{"nodes", "no"},
 		Short:   "Show a node's load, and what would leave or arrive",
@@ -98,7 +98,6 @@ settling, and which pods would leave it, arrive on it or be held on it.`,
 		}
 		return s.Node(node), nil
 	})
-	return cmd
 }
 
 func (q *inquiry) explainPod(s *report.Situation, name string) (document, error) {

@@ -30,12 +30,14 @@ import (
 type inquiry struct {
 	connection   connection
 	installation installation
+	policy       policySource
 	tuning       tuning
 	whatIf       whatif.Changes
 	files        []string
 	output       outputFormat
 
-	policyFile, policyConfigMap string
+	// measuresNodes asks for metrics.k8s.io even if the policy has no use for it.
+	measuresNodes bool
 
 	namespace     string
 	allNamespaces bool
@@ -55,10 +57,10 @@ func (q *inquiry) addFlags(cmd *cobra.Command) {
 	q.whatIf.AddFlags(sets[whatIfFlags])
 	q.installation.addFlags(sets[controllerFlags])
 	q.tuning.addFlags(sets[controllerFlags])
-	sets[controllerFlags].StringVar(&q.policyFile, "policy-config-file", "", "policy file (default: the controller's policy, else the built-in one)")
-	sets[controllerFlags].StringVar(&q.policyConfigMap, "policy-configmap", "", "ConfigMap that holds the policy, as NAMESPACE/NAME")
+	q.policy.addFlags(sets[controllerFlags])
+	sets[controllerFlags].Lookup("policy-config-file").Usage = "policy file (default: the controller's policy, else the built-in one)"
+	sets[controllerFlags].Lookup("policy-configmap").Usage = "ConfigMap that holds the policy, as NAMESPACE/NAME"
 	groupFlags(cmd, sets)
-	cmd.MarkFlagsMutuallyExclusive("policy-config-file", "policy-configmap")
 	cmd.MarkFlagsMutuallyExclusive("from", "policy-configmap")
 	q.completeFlags(cmd)
 }
@@ -111,7 +113,7 @@ func (e cleanError) Error() string {
 }
 
 func (q *inquiry) situation(cmd *cobra.Command) (*report.Situation, error) {
-	if err := q.tuning.validate(); err != nil {
+	if err := errors.Join(q.tuning.validate(), q.policy.validate()); err != nil {
 		return nil, err
 	}
 	s := &report.Situation{}
@@ -129,10 +131,13 @@ func (q *inquiry) situation(cmd *cobra.Command) (*report.Situation, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Time, s.Source.Nodes, s.Source.Pods = time.Now(), len(s.Cluster.Nodes()), s.Cluster.Count(cluster.KindPod)
 	if err := errors.Join(q.adoptPublished(s), q.checkNamespace(s.Cluster)); err != nil {
 		return nil, err
 	}
+	if err := q.measure(ctx, s); err != nil {
+		return nil, err
+	}
+	s.Time, s.Source.Nodes, s.Source.Pods = time.Now(), len(s.Cluster.Nodes()), s.Cluster.Count(cluster.KindPod)
 	s.WhatIf, err = q.whatIf.Apply(s.Cluster, placement.New(s.Cluster, s.Config.Scheduler, s.Config.ServerMinor), s.Time)
 	return s, err
 }

@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"reseat.dev/reseat/cmd/reseat/report"
 	"reseat.dev/reseat/controller/state"
@@ -19,37 +18,29 @@ import (
 )
 
 // loadGivenPolicy comes first, so that a mistake in it costs no wait for the cluster.
-func (q *inquiry) loadGivenPolicy(ctx context.Context, s *report.Situation) error {
-	var problems []policy.Problem
-	switch namespace, name, _ := strings.Cut(q.policyConfigMap, "/"); {
-	case q.policyFile != "":
-		s.Source.PolicyName = q.policyFile
-		s.Policy, problems = policy.LoadFile(q.policyFile, strategies.Catalog)
-	case q.policyConfigMap == "":
-		return nil
-	case namespace == "" || name == "":
-		return fmt.Errorf("--policy-configmap is %q: write NAMESPACE/NAME", q.policyConfigMap)
-	default:
-		s.Source.PolicyName = "ConfigMap " + q.policyConfigMap
+func (q *inquiry) loadGivenPolicy(ctx context.Context, s *report.Situation) (err error) {
+	var configMaps corev1client.ConfigMapsGetter
+	switch {
+	case q.policy.file != "":
+		s.Source.PolicyName = q.policy.file
+	case q.policy.configMap != "":
+		s.Source.PolicyName = "ConfigMap " + q.policy.configMap
 		client, err := q.connection.clientset()
 		if err != nil {
 			return err
 		}
-		object, err := client.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			return fmt.Errorf("--policy-configmap %s: %w", q.policyConfigMap, err)
-		}
-		s.Policy, problems = policy.LoadConfigMap(s.Source.PolicyName, object.Data, strategies.Catalog)
+		configMaps = client.CoreV1()
+	default:
+		return nil
 	}
 	s.Source.Policy = report.Given
-	lines := make([]string, len(problems))
-	for i, problem := range problems {
-		lines[i] = problem.String()
+	if s.Policy, err = q.policy.load(ctx, configMaps); err != nil {
+		return err
 	}
-	if s.Policy == nil {
-		return fmt.Errorf("the policy can't be used:\n%s", strings.Join(lines, "\n"))
+	_, problems := q.policy.text.Load()
+	for _, problem := range problems {
+		s.Warnf("%s", problem)
 	}
-	s.Warnings = append(s.Warnings, lines...)
 	return nil
 }
 

@@ -319,7 +319,7 @@ func TestCompletion(t *testing.T) {
 
 func TestAsAKubectlPlugin(t *testing.T) {
 	for line, want := range map[string]string{"": "kubectl reseat [command]", "--context prod": "Usage:", "plan --help": "  kubectl reseat plan --uncordon"} {
-		if out, err := executeOn(t, newPluginCommand(), "", line); err != nil || !strings.Contains(out, want) {
+		if out, err := executeOn(t, commandFor("/bin/kubectl-reseat"), "", line); err != nil || !strings.Contains(out, want) {
 			t.Errorf("kubectl reseat %s: want help with %q, got %v:\n%s", line, want, err, out)
 		}
 	}

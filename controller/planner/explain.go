@@ -37,11 +37,11 @@ func (s *Session) ExplainPod(namespace, name string) (move.Explanation, bool) {
 	case pod.Terminating:
 		e.Verdict, e.Summary = move.PodTerminating, "It is terminating, so there is nothing to move."
 	default:
-		// Predicting notes which Pending pods fit nowhere, and a question leaves no trace.
-		homeless := s.homeless
-		s.homeless = maps.Clone(homeless)
+		// The rules take notes to save themselves work, and a question leaves no trace.
+		homeless, crowdedOut := s.homeless, s.crowdedOut
+		s.homeless, s.crowdedOut = maps.Clone(homeless), maps.Clone(crowdedOut)
 		s.explainLive(pod, &e)
-		s.homeless = homeless
+		s.homeless, s.crowdedOut = homeless, crowdedOut
 	}
 	return e, true
 }

@@ -43,7 +43,7 @@ type Resource struct {
 func (s *Situation) Node(node *cluster.NodeState) *Node {
 	doc := &Node{
 		Header:     s.header("NodeExplanation"),
-		NodeChange: NodeChange{Name: node.Name, Zone: node.Zone(), Status: statusOf(node), Before: loadOf(node)},
+		NodeChange: NodeChange{Name: node.Name, Zone: node.Zone(), Status: statusOf(node), Before: s.loadOf(node)},
 		Settling:   s.settling()(node),
 	}
 	for i := range node.Taints {
@@ -54,7 +54,7 @@ func (s *Situation) Node(node *cluster.NodeState) *Node {
 		if node.Allocatable.Get(name) > 0 {
 			doc.Resources = append(doc.Resources, Resource{
 				Name: name, Capacity: quantity(name, node.Capacity.Get(name)), Allocatable: quantity(name, node.Allocatable.Get(name)),
-				Requested: quantity(name, node.Used.Requests.Get(name)),
+				Requested: quantity(name, node.Used.Requests.Get(name)), Measured: s.measured(node, name),
 			})
 		}
 	}
@@ -63,11 +63,25 @@ func (s *Situation) Node(node *cluster.NodeState) *Node {
 
 	_, plan := s.plan()
 	defer plan.End()
-	doc.After = loadOf(node)
+	doc.After = s.loadOf(node)
 	doc.Leaving = slices.DeleteFunc(movesOf(plan.Steps), func(m Move) bool { return m.From != node.Name })
 	doc.Arriving = slices.DeleteFunc(movesOf(plan.Steps), func(m Move) bool { return m.To != node.Name })
 	doc.Holds = slices.DeleteFunc(holdsOf(plan.Held), func(h Hold) bool { return h.From != node.Name })
 	return doc
+}
+
+// measured returns what metrics.k8s.io last said, or nil.
+func (s *Situation) measured(node *cluster.NodeState, name corev1.ResourceName) *resource.Quantity {
+	usage := s.Cluster.Usage("")
+	if usage == nil {
+		return nil
+	}
+	sample, sampled := usage.Latest(node.Name)
+	amount, measures := map[corev1.ResourceName]int64{corev1.ResourceCPU: sample.MilliCPU, corev1.ResourceMemory: sample.Memory}[name]
+	if !sampled || !measures {
+		return nil
+	}
+	return new(quantity(name, amount))
 }
 
 func inBytes(name corev1.ResourceName) bool {
@@ -95,14 +109,18 @@ func (doc *Node) WriteText(p *terminal.Printer, wide bool) {
 	if doc.Settling != "" {
 		settling = warn.Text("yes, so optional moves to it wait: " + doc.Settling)
 	}
-	p.Table(2, []terminal.Row{
+	facts := []terminal.Row{
 		{faint.Text("Status:"), status},
 		{faint.Text("Settling:"), settling},
 		{faint.Text("Zone:"), plain.Text(orDash(doc.Zone))},
 		{faint.Text("Taints:"), plain.Text(orDash(strings.Join(doc.Taints, ", ")))},
-		{faint.Text("Load now:"), terminal.Bar(doc.Before.Load)},
+		{faint.Text("Requested now:"), terminal.Bar(doc.Before.Load)},
 		{faint.Text("After the plan:"), terminal.Bar(doc.After.Load)},
-	})
+	}
+	if doc.Before.Measured != nil {
+		facts = append(facts, terminal.Row{faint.Text("Measured now:"), measuredBar(&doc.Before)}, terminal.Row{faint.Text("After the plan:"), measuredBar(&doc.After)})
+	}
+	p.Table(2, facts)
 
 	p.Line()
 	rows := []terminal.Row{terminal.Header("RESOURCE", "CAPACITY", "ALLOCATABLE", "REQUESTED", "MEASURED")}

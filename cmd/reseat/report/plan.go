@@ -9,6 +9,7 @@ import (
 	"reseat.dev/reseat/controller/planner"
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/strategies"
 )
 
 // optInPatience bounds the time spent on the namespaces that have not opted in.
@@ -84,6 +85,9 @@ type Load struct {
 	CPU    float64 `json:"cpu"`
 	Memory float64 `json:"memory"`
 	Pods   int64   `json:"pods"`
+	// Measured is the larger share that is in use, or after a move is expected to
+	// be. It is nil unless the policy measures, and the node has a sample.
+	Measured *float64 `json:"measured,omitempty"`
 }
 
 // Prospect is what opting in one more namespace would add to the plan.
@@ -99,13 +103,13 @@ type Prospect struct {
 func (s *Situation) Plan(namespace string, progress func(format string, args ...any)) *Plan {
 	doc := &Plan{Header: s.header("Plan"), Namespace: namespace, Nodes: []NodeChange{}, OptIn: []Prospect{}}
 	for _, node := range s.Cluster.Nodes() {
-		doc.Nodes = append(doc.Nodes, NodeChange{Name: node.Name, Zone: node.Zone(), Status: statusOf(node), Before: loadOf(node)})
+		doc.Nodes = append(doc.Nodes, NodeChange{Name: node.Name, Zone: node.Zone(), Status: statusOf(node), Before: s.loadOf(node)})
 	}
 	progress("Planning for %d nodes and %d pods", s.Source.Nodes, s.Source.Pods)
 	p, plan := s.plan()
 	defer plan.End()
 	for i, node := range s.Cluster.Nodes() {
-		doc.Nodes[i].After = loadOf(node)
+		doc.Nodes[i].After = s.loadOf(node)
 	}
 	wanted := func(wish *Wish) bool { return namespace == "" || wish.Namespace == namespace }
 	doc.Moves = slices.DeleteFunc(movesOf(plan.Steps), func(m Move) bool { return !wanted(&m.Wish) })
@@ -167,10 +171,19 @@ func holdsOf(held []move.Held) []Hold {
 	return slices.CompactFunc(holds, func(a, b Hold) bool { return a.Reason == b.Reason && a.Namespace == b.Namespace && a.Pod == b.Pod })
 }
 
-func loadOf(node *cluster.NodeState) Load {
+func (s *Situation) loadOf(node *cluster.NodeState) Load {
 	used := &node.Staying.NonZero
 	load := Load{CPU: share(used.MilliCPU, node.Allocatable.MilliCPU), Memory: share(used.Memory, node.Allocatable.Memory), Pods: used.Pods}
 	load.Load = max(load.CPU, load.Memory)
+	for _, need := range strategies.UsageNeeds(s.Policy) {
+		usage := s.Cluster.Usage(need.Source)
+		if usage == nil || load.Measured != nil {
+			continue
+		}
+		for _, estimate := range s.Cluster.Estimates(usage, node, false) {
+			load.Measured = new(max(share(estimate.Likely.MilliCPU, node.Allocatable.MilliCPU), share(estimate.Likely.Memory, node.Allocatable.Memory)))
+		}
+	}
 	return load
 }
 

@@ -145,18 +145,26 @@ func writeHolds(p *terminal.Printer, holds []Hold, wide bool) {
 
 func (doc *Plan) writeNodes(p *terminal.Printer, wide bool) {
 	nodes := slices.Clone(doc.Nodes)
+	title, bar := "the larger of each node's CPU and memory requests", func(l *Load) terminal.Span { return terminal.Bar(l.Load) }
+	measures := slices.ContainsFunc(nodes, func(n NodeChange) bool { return n.Before.Measured != nil })
+	if measures {
+		title, bar = "as measured, and as expected after the moves", measuredBar
+	}
 	change := func(n *NodeChange) float64 { return math.Abs(n.After.Load - n.Before.Load) }
 	slices.SortStableFunc(nodes, func(a, b NodeChange) int {
 		return cmp.Or(cmp.Compare(change(&b), change(&a)), cmp.Compare(b.Before.Load, a.Before.Load))
 	})
 	nodes, hidden := first(nodes, mostNodesShown, wide)
 	slices.SortFunc(nodes, func(a, b NodeChange) int { return cmp.Compare(a.Name, b.Name) })
-	changes := slices.ContainsFunc(nodes, func(n NodeChange) bool { return n.Before != n.After })
+	changes := slices.ContainsFunc(nodes, func(n NodeChange) bool { return n.Before.Pods != n.After.Pods || change(&n) > 0 })
 
-	p.Heading("Load", ", the larger of each node's CPU and memory requests")
+	p.Heading("Load", ", "+title)
 	header := terminal.Header("NODE", "BEFORE", "AFTER", "PODS")
 	if !changes {
 		header = terminal.Header("NODE", "NOW", "PODS")
+	}
+	if measures {
+		header = append(header, faint.Text("REQUESTED"))
 	}
 	if wide {
 		header = append(header, terminal.Header("CPU", "MEMORY", "ZONE")...)
@@ -164,14 +172,17 @@ func (doc *Plan) writeNodes(p *terminal.Printer, wide bool) {
 	rows := []terminal.Row{header}
 	for i := range nodes {
 		n := &nodes[i]
-		row := terminal.Row{plain.Text(n.Name), terminal.Bar(n.Before.Load)}
+		row := terminal.Row{plain.Text(n.Name), bar(&n.Before)}
 		if n.Status != statusReady {
 			row[0] = warn.Textf("%s (%s)", n.Name, n.Status)
 		}
 		if changes {
-			row = append(row, terminal.Bar(n.After.Load))
+			row = append(row, bar(&n.After))
 		}
 		row = append(row, fromTo(fmt.Sprint(n.Before.Pods), fmt.Sprint(n.After.Pods)))
+		if measures {
+			row = append(row, fromTo(percent(n.Before.Load), percent(n.After.Load)))
+		}
 		if wide {
 			row = append(row, fromTo(percent(n.Before.CPU), percent(n.After.CPU)), fromTo(percent(n.Before.Memory), percent(n.After.Memory)), plain.Text(orDash(n.Zone)))
 		}
@@ -181,6 +192,13 @@ func (doc *Plan) writeNodes(p *terminal.Printer, wide bool) {
 		rows = append(rows, terminal.Row{faint.Textf("… and %d more that change less (-o wide shows all)", hidden)})
 	}
 	p.Table(2, rows)
+}
+
+func measuredBar(l *Load) terminal.Span {
+	if l.Measured == nil {
+		return faint.Text("no sample")
+	}
+	return terminal.Bar(*l.Measured)
 }
 
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }

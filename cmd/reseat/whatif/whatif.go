@@ -179,7 +179,7 @@ func (w *world) schedule(predictor *placement.Predictor) []Scheduling {
 			scheduled = append(scheduled, outcome)
 			continue
 		}
-		next := &cluster.Pod{Template: pod.Template, Name: pod.Name, UID: pod.UID, Created: w.now, Phase: corev1.PodPending}
+		next := &cluster.Pod{Template: pod.Template, Name: pod.Name, UID: pod.UID + "'", Created: w.now, Phase: corev1.PodPending}
 		if pod.Node != "" {
 			next.Template = w.Replacement(pod)
 		}
