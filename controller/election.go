@@ -234,7 +234,11 @@ func (e *election) report(err error) {
 		return
 	}
 	e.failing = true
-	e.logger.Error(err, "Can't take or renew the Lease, and will keep trying; it needs get, create and update on leases")
+	logger := e.logger
+	if apierrors.IsForbidden(err) {
+		logger = logger.WithValues("fix", "grant get, create and update on leases in that namespace")
+	}
+	logger.Error(err, "Can't take or renew the Lease, and will keep trying")
 }
 
 // release lets a standby take over at once.

@@ -118,7 +118,6 @@ func TestSoak(t *testing.T) {
 			c.Untaint(node, "retired")
 			c.Must(c.Client.AppsV1().Deployments(c.Namespace).Delete(t.Context(), passing, metav1.DeleteOptions{}))
 		}
-		c.AwaitRest()
 	}
 
 	churn(*soakTime / 4)
