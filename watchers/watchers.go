@@ -119,6 +119,9 @@ func (s *session) turnHealthy(checkCtx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if checkCtx.Err() == nil && !s.healthy {
+		if s.complained {
+			klog.FromContext(checkCtx).Info("Following the cluster again")
+		}
 		s.healthy, s.complained = true, false
 		s.send(checkCtx, Health(true))
 	}
