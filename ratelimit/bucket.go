@@ -14,10 +14,10 @@ import (
 // Tokens returns how many evictions the cluster's bucket would allow now.
 func (l *Limiter) Tokens(now time.Time) float64 { return l.tokens(l.bucket, now) }
 
-// Drain empties the bucket. A new leader can't know what the last one spent.
-func (l *Limiter) Drain(now time.Time) {
+// Drain makes the bucket empty as of a time. A new leader can't know what the last one spent.
+func (l *Limiter) Drain(at time.Time) {
 	l.bucket = rate.NewLimiter(l.bucket.Limit(), l.bucket.Burst())
-	l.bucket.ReserveN(now, l.bucket.Burst())
+	l.bucket.ReserveN(at, l.bucket.Burst())
 }
 
 // NextTurn returns when any move could start. It reports false if that waits
@@ -74,13 +74,17 @@ type rateKey struct {
 	setting string
 }
 
-// bucketFor returns a subject's bucket, which follows the policy as it changes.
-func (l *Limiter) bucketFor(limit Rate, pod *cluster.Pod, now time.Time) *rate.Limiter {
+// dropFullBuckets bounds the subjects that are remembered: a full bucket is as good as none.
+func (l *Limiter) dropFullBuckets(now time.Time) {
 	for key, bucket := range l.rates {
 		if l.tokens(bucket, now) >= float64(bucket.Burst()) {
-			delete(l.rates, key) // a full bucket is as good as none
+			delete(l.rates, key)
 		}
 	}
+}
+
+// bucketFor returns a subject's bucket, which follows the policy as it changes.
+func (l *Limiter) bucketFor(limit Rate, pod *cluster.Pod, now time.Time) *rate.Limiter {
 	key := rateKey{limit.Per.of(pod), limit.Setting}
 	if l.rates[key] == nil {
 		l.rates[key] = rate.NewLimiter(rate.Every(limit.Every), limit.Burst)

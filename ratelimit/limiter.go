@@ -134,6 +134,7 @@ func (l *Limiter) Unpaced() *Limiter {
 // Start counts a move against every limit.
 func (l *Limiter) Start(m *move.Move, r Request) {
 	t := &ticket{entry: l.history.add(r, m.Decided), owes: []*rate.Limiter{l.bucket}}
+	l.dropFullBuckets(m.Decided)
 	for _, limit := range r.Limits.Rates {
 		t.owes = append(t.owes, l.bucketFor(limit, r.Pod, m.Decided))
 	}
