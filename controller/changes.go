@@ -96,8 +96,7 @@ func (c *Controller) settle(now time.Time) time.Time {
 // dispatch queues the keys that a change concerns, and wakes those that wait for
 // it. Most changes concern nothing, so the cause is made only when it is needed.
 func (c *Controller) dispatch(change move.Change, describe func() move.Cause, settled bool) {
-	// With --once, a busy cluster's own churn must not keep reseat running.
-	if c.reign == nil || c.options.Once && !settled && c.planner.Limiter().InFlight() == 0 {
+	if c.reign == nil || c.windingDown() && !settled && !change.Is(move.UsageMeasured) {
 		return
 	}
 	var made *move.Cause

@@ -49,9 +49,11 @@ type Options struct {
 	// Published is the part of the state that tells commands how this process runs.
 	Published state.State
 
-	Evictor  Evictor
-	Writer   Writer
-	Store    Store
+	Evictor Evictor
+	Writer  Writer
+	Store   Store
+	// Sampler is needed only by a policy that reads measured usage.
+	Sampler  Sampler
 	Recorder *telemetry.Recorder
 }
 
@@ -74,6 +76,7 @@ type Controller struct {
 	settling *triggers.Settling
 	waiting  *triggers.Waiting
 	holds    holds
+	sampling sampling
 
 	watching bool
 	// reign is nil on a standby.
@@ -116,6 +119,8 @@ func (c *Controller) Run(ctx context.Context, updates <-chan watchers.Update) {
 	defer c.queue.ShutDown()
 	c.pauseWatch.parent = ctx
 	c.watchPause()
+	c.resample()
+	defer c.stopSampling()
 
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
@@ -157,7 +162,7 @@ func (c *Controller) step() time.Time {
 		next = move.Earliest(next, c.review(time.Now()))
 		next = move.Earliest(next, c.tickInterval(time.Now()))
 		next = move.Earliest(next, c.decide())
-		c.finishOnce()
+		next = move.Earliest(next, c.finishOnce(time.Now()))
 	}
 	c.save()
 	return move.Earliest(next, c.publish(time.Now()))

@@ -79,6 +79,7 @@ func (c *Controller) review(now time.Time) time.Time {
 	}
 	for _, result := range progress.Ended {
 		c.summary.count(result.Outcome)
+		c.reign.lastOutcome = now
 		c.recorder.Ended(result)
 		c.log.Info("Move ended", append(resultFields(result), "outcome", result.Outcome, "took", result.Ended.Sub(result.Evicted).Round(time.Millisecond))...)
 		c.recent = append(c.recent[max(0, len(c.recent)-state.MaxRecent+1):], result.Record())

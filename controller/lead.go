@@ -23,9 +23,10 @@ type reign struct {
 	// finish ends the reign, when --once has nothing left to do.
 	finish context.CancelFunc
 
-	lastPass time.Time
-	tripped  bool
-	unsaved  bool
+	lastPass    time.Time
+	lastOutcome time.Time
+	tripped     bool
+	unsaved     bool
 }
 
 // Lead makes moves until ctx ends or, with Once, until no more can be made. It
@@ -78,10 +79,22 @@ func (c *Controller) begin(r *reign, saved *state.State, spent bool) {
 	c.planner.Restore(planner.Memory{Backoffs: saved.Backoffs, InFlight: saved.InFlight, Recent: saved.Recent, ResumedAt: saved.ResumedAt}, now)
 	if spent {
 		c.planner.Limiter().Drain(now)
+	} else if last := lastStart(saved); !last.IsZero() {
+		// Or a process that keeps crashing would make a full burst each time.
+		c.planner.Limiter().Drain(move.Earliest(last, now))
 	}
 	c.changedState()
 	c.surveyNamespaces()
 	c.lookAtEverything(move.Started)
+}
+
+func lastStart(saved *state.State) (last time.Time) {
+	for _, record := range slices.Concat(saved.InFlight, saved.Recent) {
+		if record.Started.After(last) {
+			last = record.Started
+		}
+	}
+	return last
 }
 
 func (c *Controller) abdicate() {

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"time"
+
 	"reseat.dev/reseat/internal/move"
 )
 
@@ -30,14 +32,37 @@ func (c *Controller) Summary() Summary {
 	return summary
 }
 
+const (
+	// statusLag is how long a budget's status may take to show a replacement as Ready.
+	statusLag = 2 * time.Second
+	// shortWait is the longest that --once stays to try a refused eviction again.
+	shortWait = 5 * time.Second
+)
+
+// windingDown reports whether --once has stopped listening to the cluster, whose
+// own churn must not keep it running.
+func (c *Controller) windingDown() bool {
+	return c.options.Once && c.planner.Limiter().InFlight() == 0 && time.Since(c.reign.lastOutcome) >= statusLag
+}
+
 // finishOnce ends a --once reign when no move is in flight, queued or about to
-// be free to go.
-func (c *Controller) finishOnce() {
-	if !c.options.Once || c.queue.Len()+c.waiting.InLine()+c.planner.Limiter().InFlight() > 0 {
-		return
+// be free to go. If it stays for a hold, it returns until when.
+func (c *Controller) finishOnce(now time.Time) time.Time {
+	if !c.options.Once || c.queue.Len()+c.waiting.InLine()+c.planner.Limiter().InFlight() > 0 || c.awaitsUsage() {
+		return time.Time{}
 	}
-	if held := c.holds.byReason(); held[move.NodeSettling]+held[move.ClusterUnsettled] == 0 {
-		c.summary.Finished = true
-		c.reign.finish()
+	caughtUp := c.reign.lastOutcome.Add(statusLag)
+	for held := range c.holds.each {
+		switch {
+		case held.Reason == move.NodeSettling, held.Reason == move.ClusterUnsettled:
+			return time.Time{}
+		case held.Reason == move.DisruptionBudget && now.Before(caughtUp):
+			return caughtUp
+		case held.Reason == move.EvictionRefused && held.Until.After(now) && held.Until.Sub(now) <= shortWait:
+			return held.Until
+		}
 	}
+	c.summary.Finished = true
+	c.reign.finish()
+	return time.Time{}
 }

@@ -303,3 +303,67 @@ func TestOnceEndsWhenTheLastReplacementIsReady(t *testing.T) {
 		}
 	})
 }
+
+func TestOnceWaitsOutABriefRefusal(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.quirks.answer = func(*move.Move) (evictor.Answer, bool) {
+			return evictor.Answer{Verdict: evictor.Refused, Hold: move.Holdf(move.EvictionRefused, 0, "too many requests")}, w.calls <= 2
+		}
+		w.setNodes(Node("n1").Taint(retired), Node("n2"))
+		w.deploy(Pod("web"), "n1")
+		<-w.run(func(o *Options) { o.Once = true }).led
+		w.expectLayout(map[string]int{"n2": 1})
+	})
+}
+
+func TestOnceWaitsForABudgetToCatchUp(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.quirks.start = func(pod PodBuilder) (PodBuilder, bool) {
+			w.apps["web"].minAvailable = 2
+			w.after(time.Second, func() { w.apps["web"].minAvailable = 1 })
+			return ready(pod), true
+		}
+		w.setNodes(Node("n1").Taint(retired), Node("n2"))
+		w.deploy(Pod("web"), "n1", "n1")
+		w.setBudget("web", 1)
+		<-w.run(func(o *Options) { o.Once = true }).led
+		w.expectLayout(map[string]int{"n2": 2})
+	})
+}
+
+func TestARestartBringsNoSecondBurst(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.setNodes(Node("n1").Taint(retired), Node("n2"))
+		w.deploySingles(Pod("solo"), 8, "n1")
+		store := newMemoryStore()
+		for range 3 {
+			w.run(withStore(store), withRate(0.1, 1)).stop()
+			w.pass(3 * time.Second)
+		}
+		w.expectEvictions(1)
+	})
+}
+
+func TestReplacementsOfBrokenPodsDoNotKeepOthersWaiting(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.quirks.start = func(pod PodBuilder) (PodBuilder, bool) { return pod.Waiting("ImagePullBackOff"), true }
+		w.plainNodes("n1")
+		w.deploySingles(Pod("solo").Unready().Restarts(5), 7, "n1")
+		w.run(under(t, restarts))
+		w.pass(time.Minute)
+		w.expectEvictions(7)
+	})
+}
+
+func TestANodeThatIsLabelledIntoThePolicyIsLookedAt(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.plainNodes("n1")
+		w.deploy(Pod("web").Restarts(5), "n1")
+		w.run(under(t, restarts, "nodeSelector: pool=a"))
+		w.pass(time.Minute)
+		w.expectEvictions(0)
+		w.setNodes(Node("n1").Label("pool", "a"))
+		w.pass(time.Second)
+		w.expectEvictions(1)
+	})
+}

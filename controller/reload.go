@@ -111,6 +111,7 @@ func (c *Controller) setPolicy(next *policy.Policy, plain string) {
 	}
 	c.log.Info("Policy reloaded")
 	c.planner.SetPolicy(next)
+	c.resample()
 	c.recorder.NotifyFailures(next.FailureEvents)
 	c.options.Published.Policy = plain
 	c.forgetHolds()

@@ -43,6 +43,7 @@ type runner struct {
 
 	stateNamespace string
 	timeout        time.Duration
+	usageInterval  time.Duration
 
 	// upstream is set under the name descheduler, and idleFlags are those of its flags that were passed to no effect.
 	upstream  bool
@@ -89,6 +90,7 @@ func (r *runner) command() *cobra.Command {
 	flags.BoolVar(&r.tuning.config.DryRun, "dry-run", false, "report the moves, and write nothing")
 	flags.BoolVar(&r.tuning.config.Once, "once", false, "move until nothing more can, await the replacements, print a summary and exit")
 	flags.DurationVar(&r.timeout, "timeout", 10*time.Minute, "the longest that --once may take")
+	flags.DurationVar(&r.usageInterval, "usage-interval", watchers.DefaultUsageInterval, "how often to ask for measured usage, if the policy reads it")
 	flags.StringVar(&r.stateNamespace, "state-namespace", "", "namespace of the "+state.Name+" ConfigMap (default: the pod's own, else kube-system)")
 	return cmd
 }
@@ -101,6 +103,9 @@ func (r *runner) prepare(ctx context.Context) (controller.Options, error) {
 	}
 	if r.timeout <= 0 {
 		return options, fmt.Errorf("--timeout is %s, and must be above 0", r.timeout)
+	}
+	if r.usageInterval < 100*time.Millisecond || r.usageInterval > time.Minute {
+		return options, fmt.Errorf("--usage-interval is %s, and must be from 100ms to 1m", r.usageInterval)
 	}
 	scheduler, warnings, err := r.tuning.loadScheduler()
 	if err != nil {
@@ -192,6 +197,9 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	options.Evictor, options.Writer, options.Installation = writer, writer, r.stateNamespace
+	if options.Sampler, err = watchers.NewSampler(config, r.usageInterval); err != nil {
+		return err
+	}
 	options.Store = state.NewStore(client.CoreV1(), r.stateNamespace)
 	running.Store(controller.New(options))
 	return r.control(ctx, config, running.Load(), dryRun, out)

@@ -102,6 +102,10 @@ func (p *Planner) review(f *flight, now time.Time, progress *Progress) {
 	if !f.left && leavingInBackground(old) {
 		deadline = f.evicted.Add(12 * p.config.MoveTimeout) // a live migration takes what it takes
 	}
+	// No breaker follows a pod that was broken before, so it need not keep its place in flight.
+	if replacement := p.current(f.replacement); !f.costly() && replacement != nil && stuckOn(replacement) != "" {
+		deadline = move.Earliest(deadline, f.since.Add(p.config.MoveTimeout/10))
+	}
 	if final || !now.Before(deadline) {
 		p.end(f, result, now)
 		progress.Ended, progress.Wake = append(progress.Ended, result), progress.Wake|move.OnMoves

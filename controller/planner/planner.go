@@ -127,7 +127,8 @@ func (p *Planner) SetPolicy(next *policy.Policy) {
 		profile := &next.Profiles[i]
 		for _, s := range profile.Strategies {
 			if strategy, ok := s.Args.(strategies.Strategy); ok {
-				p.entries = append(p.entries, &entry{strategy, s.Name, profile, p.DryRun() || profile.DryRun})
+				own, asks := strategy.(interface{ Rehearses() bool })
+				p.entries = append(p.entries, &entry{strategy, s.Name, profile, p.DryRun() || profile.DryRun || asks && own.Rehearses()})
 			}
 		}
 	}
@@ -168,6 +169,10 @@ func (p *Planner) asked(change move.Change) []move.Key {
 	r := &run{Session: &Session{Planner: p}}
 	view := &strategies.View{Cluster: p.cluster, Planner: r}
 	for _, r.entry = range p.entries {
+		// A label may have brought the node within the policy's nodeSelector.
+		if change.Is(move.NodeRelabelled) && !r.seesAll() {
+			keys = append(keys, r.entry.key(move.Scope{Node: change.Node()}))
+		}
 		for _, scope := range r.entry.Concerns(view, change) {
 			if !scope.Narrow() || p.ModeOf(scope.Workload.Namespace) != Off {
 				keys = append(keys, r.entry.key(scope))

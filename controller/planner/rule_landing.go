@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/placement"
@@ -13,7 +15,7 @@ import (
 // landing predicts where the replacement would land, and lets the move go only
 // if it helps on every node that could win.
 func (r *run) landing(c *candidate) *move.Hold {
-	if !c.replaced() || c.Pod.Node == "" {
+	if !c.replaced() || c.Pod.Node == "" || c.stranded() {
 		return nil
 	}
 	like := likeness{c.Pod.Template, c.Pod.Node, c.Leaves, c.Rank}
@@ -28,6 +30,12 @@ func (r *run) landing(c *candidate) *move.Hold {
 		r.hopeless[like] = hold
 	}
 	return hold
+}
+
+// stranded reports whether a pod to clean up never started, on a node that is
+// down. Like an unscheduled one, it has no place to lose.
+func (c *candidate) stranded() bool {
+	return c.Rank == move.CleanUp && c.Pod.Phase == corev1.PodPending && (c.node == nil || !c.node.Ready)
 }
 
 func (r *run) judgeLanding(c *candidate) *move.Hold {

@@ -167,6 +167,8 @@ func TestAMoveMustBePredictedToHelp(t *testing.T) {
 		"unless the policy allows it":      {[]string{"Rebalance", "allowOtherArchitectures: true"}, Cluster(Node("a"), arm, Pod("solo").Singles(30, "a")), "solo-0 to b"},
 		"or the move is required":          {nil, retiring(webPod(), arm), "web to b"},
 		"a finished pod needs no room":     {[]string{"RemoveFailedPods"}, Cluster(Node("a").Cordoned(), webPod().Phase(corev1.PodFailed)), "web to "},
+		"nor one that never started, on a dead node": {[]string{"PodLifeTime: {maxPodLifeTimeSeconds: 1, states: [Pending]}"},
+			Cluster(Node("a").DownSince(Now.Add(-time.Hour)), webPod().Phase(corev1.PodPending)), "web to "},
 		"two spreads that conflict": {nil, Cluster(Node("a").Zone("1"), Node("b").Zone("2"), Node("c").Zone("2"), Node("d").Zone("2"),
 			Pod("web").Spreads(corev1.LabelTopologyZone, corev1.ScheduleAnyway).Spreads(corev1.LabelHostname, corev1.ScheduleAnyway).Replicas("a", "b", "c", "d")),
 			"Conflict: a move to a would help, but its spread over kubernetes.io/hostname"},

@@ -36,7 +36,14 @@ func TestScores(t *testing.T) {
 	imageVolume := ct.Pod("web").Volume(corev1.VolumeSource{Image: &corev1.ImageVolumeSource{Reference: "model:1"}})
 	// Both are as full, but a is lopsided.
 	lopsided := parts{ab, ct.Pod("x").On("a").Requests("2", "0"), load("b", 25)}
+	// The pod would nearly fill the small node, but is no burden by its container alone.
+	sizes := parts{ct.Node("big").Size("64", "128Gi"), ct.Node("small"), ct.Pod("x").On("big").Requests("16", "32Gi")}
+	podLevel := ghost("web").Edit(func(p *corev1.Pod) {
+		p.Spec.Resources = &corev1.ResourceRequirements{Requests: ct.Pod("").Requests("3", "6Gi").API.Spec.Containers[0].Resources.Requests}
+	})
 	checkLandings(t, map[string]landing{
+		"1.34 scores no pod-level request":     {cluster: sizes, pod: podLevel, want: "small"},
+		"later versions do":                    {cluster: sizes, pod: podLevel, minor: 35, want: "big"},
 		"equal nodes tie":                      {cluster: parts{ab}, pod: ct.Pod("web"), want: "a b"},
 		"a point behind still counts":          {cluster: parts{ct.Nodes("a", "b", "c"), load("a", 1), load("c", 3)}, pod: ct.Pod("web"), want: "b a"},
 		"pods with no request weigh something": {cluster: parts{ab, ct.Pod("x").Requests("", "").Singles(3, "a")}, pod: ct.Pod("web"), want: "b"},

@@ -1,0 +1,80 @@
+package cluster_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"reseat.dev/reseat/internal/cluster"
+	ct "reseat.dev/reseat/internal/cluster/clustertest"
+)
+
+// pollAt says that node a uses that many millicores over the last ten seconds, and each of the pods 300.
+func pollAt(second int, milliCPU int64, pods ...string) *cluster.Poll {
+	sample := cluster.Sample{At: ct.Now.Add(time.Duration(second) * time.Second), Window: 10 * time.Second}
+	sample.MilliCPU = milliCPU
+	poll := &cluster.Poll{At: sample.At, Nodes: map[string]cluster.Sample{"a": sample}, Pods: map[cluster.Key]cluster.Sample{}}
+	sample.MilliCPU = 300
+	for _, name := range pods {
+		poll.Pods[ct.Pod(name).Shrunk().Key()] = sample
+	}
+	return poll
+}
+
+func TestEstimatesFollowThePods(t *testing.T) {
+	need, old := cluster.UsageNeed{Samples: 2, Wanted: 2}, ct.Pod("web").On("a")
+	c := ct.Cluster(ct.Node("a"), old)
+	expect := func(when, want string) {
+		t.Helper()
+		got := ""
+		for _, e := range c.Estimates(c.Usage(""), c.Node("a"), false) {
+			got += fmt.Sprint([]int64{e.Least.MilliCPU, e.Likely.MilliCPU, e.Most.MilliCPU})
+		}
+		if got != want {
+			t.Errorf("%s, the least, likely and most are %s, want %s", when, got, want)
+		}
+	}
+
+	c.Record(need, pollAt(0, 1000, "web"))
+	if !c.Record(need, pollAt(0, 1000, "web")).Filling() {
+		t.Error("a repeated sample was counted twice")
+	}
+	undo := c.Try()
+	c.Put(old.Shrunk().Leaving())
+	expect("in a what-if", "[700 700 1000]")
+	undo()
+	expect("after it", "[1000 1000 1000]")
+
+	// metrics-server forgets a deleted pod at once, while the node's sample still holds it.
+	c.Delete(old.Shrunk().Key())
+	if c.Record(need, pollAt(15, 1000)).Filling() {
+		t.Error("two samples were not enough")
+	}
+	expect("once the pod is deleted", "[700 700 1000][700 700 1000]")
+	ct.Put(c, old.Copy("web-2").Created(ct.Now.Add(16*time.Second)))
+	expect("once a sibling has come", "[700 1000 1300][700 1000 1300]")
+	c.Record(need, pollAt(30, 1000, "web-2"))
+	expect("with one sample of the present", "[700 1000 1300][1000 1000 1000]")
+}
+
+func BenchmarkRecordUsage(b *testing.B) {
+	c, poll := ct.Cluster(), pollAt(0, 0)
+	for i := range 5000 {
+		node, first := fmt.Sprint("n", i), ct.Pod(fmt.Sprint("app", i)).Shrunk()
+		ct.Put(c, ct.Node(node))
+		poll.Nodes[node] = poll.Nodes["a"]
+		for j := range 30 {
+			pod := *first
+			pod.Name, pod.Node = fmt.Sprint(first.Name, "-", j), node
+			pod.UID = types.UID(pod.Name)
+			c.Put(&pod)
+			poll.Pods[pod.Key()] = poll.Nodes["a"]
+		}
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		c.Record(cluster.UsageNeed{Samples: 3}, poll)
+	}
+}
