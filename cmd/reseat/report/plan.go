@@ -52,6 +52,8 @@ type Move struct {
 	// Alternatives are the first few other nodes that could win, since they tie with To or nearly.
 	Alternatives []string    `json:"alternatives,omitempty"`
 	Method       move.Method `json:"method"`
+	// Steer are the nodes that would be tainted for the move.
+	Steer []string `json:"steer,omitempty"`
 	// DryRun says that the move would only be reported.
 	DryRun            bool `json:"dryRun,omitempty"`
 	StartAfterSeconds int  `json:"startAfterSeconds"`
@@ -147,7 +149,7 @@ func movesOf(steps []planner.Step) []Move {
 	for i, step := range steps {
 		moves[i] = Move{
 			Wish: wishOf(step.Pod, step.Profile, step.Strategy, step.Rank, step.Why),
-			To:   step.To, Method: step.Method, DryRun: step.DryRun, StartAfterSeconds: seconds(step.After),
+			To:   step.To, Method: step.Method, Steer: step.Steer, DryRun: step.DryRun, StartAfterSeconds: seconds(step.After),
 		}
 		for _, node := range step.Winners {
 			if node != step.To && len(moves[i].Alternatives) < mostAlternatives {

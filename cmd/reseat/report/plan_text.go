@@ -101,6 +101,9 @@ const plainEviction = "evict"
 
 func (m *Move) how() string {
 	how := strings.ToLower(string(m.Method))
+	if len(m.Steer) > 0 {
+		how += ", steered"
+	}
 	if m.DryRun {
 		how += ", dry run"
 	}

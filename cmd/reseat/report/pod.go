@@ -238,7 +238,8 @@ func (doc *Pod) writeHistory(p *terminal.Printer) {
 		}
 		var rows []terminal.Row
 		for _, field := range [][2]string{
-			{"Trigger", r.Trigger}, {"Strategy", r.Strategy + ", because " + r.Why}, {"Method", string(r.Method)}, {"From", r.From},
+			{"Trigger", r.Trigger}, {"Strategy", r.Strategy + ", because " + r.Why}, {"Method", string(r.Method)},
+			{"Steered off", strings.Join(r.Steer, ", ")}, {"From", r.From},
 			{"Predicted", r.Predicted}, {"Landed", r.Landed}, {"Replacement", r.Replacement}, {"Trace", r.TraceID},
 		} {
 			if field[1] != "" {
