@@ -19,7 +19,7 @@ function subjectOf(hash) {
 }
 
 export function startDrawer(dialog, body) {
-  let asking, timer;
+  let asking, timer, opener;
 
   const fill = (subject, content) =>
     show(body, h('div', {'data-key': subject.title}, h('p.kind', subject.kind), h('h2', {id: 'drawer-title'}, subject.title), content));
@@ -41,10 +41,12 @@ export function startDrawer(dialog, body) {
 
   function follow() {
     asking?.abort();
+    asking = null;
     clearTimeout(timer);
     const subject = subjectOf(location.hash);
     if (!subject) {
       dialog.close();
+      opener?.focus({preventScroll: true});
       return;
     }
     fill(subject, empty('Asking…'));
@@ -54,13 +56,21 @@ export function startDrawer(dialog, body) {
     refresh(subject, asking.signal);
   }
 
-  dialog.addEventListener('close', () => {
-    if (dialog.open) return; // opened again before this event came
+  function dismiss() {
     history.replaceState(null, '', location.pathname);
     follow();
+  }
+
+  // Following a link drops the focus before the dialog can note where it was.
+  document.addEventListener('focusin', event => {
+    if (!dialog.contains(event.target)) opener = event.target;
+  });
+  dialog.addEventListener('cancel', dismiss);
+  dialog.addEventListener('close', () => {
+    if (asking && !dialog.open) dismiss(); // by its button
   });
   dialog.addEventListener('click', event => {
-    if (event.target === dialog) dialog.close(); // its children cover all but the backdrop
+    if (event.target === dialog) dismiss(); // its children cover all but the backdrop
   });
   window.addEventListener('hashchange', follow);
   follow();

@@ -24,7 +24,7 @@ export function explainPod({verdict, summary, node, to, workload, method, obstac
       ['Method', method],
     ]),
     history && section('Moves', history.map(record)),
-    strategies && section('Strategies', h('ul', strategies.map(opinion))),
+    strategies && section('Strategies', opinions(strategies)),
     rules && section('Rules', h('ul', rules.map(rule))),
     placement && section('Where the scheduler would put it',
       h('p.quiet', `It fits on ${number(placement.fitting)} of ${count(placement.nodeCount, 'node')}. `, sentence(placement.problem ?? '')),
@@ -32,10 +32,14 @@ export function explainPod({verdict, summary, node, to, workload, method, obstac
   ];
 }
 
-function opinion({strategy, wants, why, obstacle}) {
-  const sign = wants ? ['busy', '→', 'would move it'] : ['plain', '–', 'leaves it'];
-  return check(...sign, h('p', {class: !wants && 'quiet'}, strategy), why && h('p.quiet', sentence(why)),
-    obstacle && h('p.quiet', obstacle.reason && `${obstacle.reason}: `, obstacle.detail));
+// opinions gives a line to each strategy that has something to say, and one to all the rest.
+function opinions(strategies) {
+  const speaks = ({wants, why, obstacle}) => wants || why || obstacle;
+  const stays = ['plain', '–', 'leaves it'], silent = strategies.filter(each => !speaks(each)).map(each => each.strategy);
+  return h('ul',
+    strategies.filter(speaks).map(({strategy, wants, why, obstacle}) => check(...(wants ? ['busy', '→', 'would move it'] : stays),
+      h('p', strategy), why && h('p.quiet', sentence(why)), obstacle && h('p.quiet', obstacle.reason && `${obstacle.reason}: `, obstacle.detail))),
+    silent.length > 0 && check(...stays, h('p.quiet', `No fault found by ${silent.join(', ')}`)));
 }
 
 function rule({rule: name, obstacle, skipped}) {

@@ -1,7 +1,7 @@
 // The pods that a strategy would move, by the reason that keeps them.
 
 import {h} from './dom.js';
-import {count, empty, fix, heading, nodeLink, number, pill, podLink, sentence, when} from './words.js';
+import {empty, fix, heading, nodeLink, number, pill, podLink, sentence, when} from './words.js';
 
 // With this few holds in all, every reason starts unfolded.
 const few = 6;
@@ -14,7 +14,7 @@ export function holds({holds: groups = []}) {
     groups.map(group => h('details.hold', {'data-key': group.reason, open: total <= few},
       h('summary', pill(group.passing ? 'plain' : 'warn', group.reason), h('span.waits', `waiting for ${group.waitsFor}`), h('b', number(group.count))),
       h('ul', group.pods.map(held => row(held, group.passing))),
-      group.count > group.pods.length && h('p.rest.quiet', `and ${count(group.count - group.pods.length, 'more pod')}: `, h('code', 'reseat plan'), ' has the rest'))),
+      group.count > group.pods.length && h('p.rest.quiet', `and ${number(group.count - group.pods.length)} more: `, h('code', 'reseat plan'), ' has the rest'))),
   ];
 }
 

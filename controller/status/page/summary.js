@@ -67,11 +67,13 @@ export function tiles({gap, throttle, timeline = [], holds = []}) {
   const outcomes = [...tally].map(([label, n]) => `${number(n)} ${label.toLowerCase()}`).join(', ');
   const sum = groups => groups.reduce((total, group) => total + group.count, 0);
   const held = sum(holds), passing = sum(holds.filter(group => group.passing));
+  const waits = [passing > 0 && `${number(passing)} for a moment`, held > passing && `${number(held - passing)} until something changes`]
+    .filter(Boolean).join(', ') || 'nothing is waiting';
   const pace = throttle.qps >= 1 ? `${count(throttle.qps, 'eviction')} a second` : `an eviction every ${number(1 / throttle.qps)} s`;
   return [
     tile('gap', 'Load gap', Math.round(gap), 'points', 'fullest to emptiest open node', sparkline()),
-    tile('moves', 'Moves', throttle.inFlight, `in flight, of ${throttle.maxInFlight}`, outcomes ? `lately ${outcomes}` : 'none has ended yet'),
-    tile('held', 'Held', held, held === 1 ? 'pod' : 'pods', held ? `${number(passing)} will pass by ${passing === 1 ? 'itself' : 'themselves'}` : 'nothing is waiting'),
+    tile('moves', 'Moves', throttle.inFlight, `in flight, of ${throttle.maxInFlight}`, outcomes ? `recently: ${outcomes}` : 'none has ended yet'),
+    tile('held', 'Held', held, held === 1 ? 'move' : 'moves', waits),
     tile('throttle', 'Throttle', Math.floor(throttle.tokens), `of ${count(throttle.burst, 'token')}`,
       throttle.queued ? `${pace}, ${number(throttle.queued)} in line` : pace, bucket(throttle)),
   ];

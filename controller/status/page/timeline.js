@@ -1,11 +1,11 @@
 // Each trigger with the moves that it led to, on an axis that starts at the trigger.
 
 import {h} from './dom.js';
-import {count, empty, heading, nodeLink, now, outcomeOf, pill, podLink, span, when} from './words.js';
+import {count, empty, heading, nodeLink, now, number, outcomeOf, pill, podLink, span, when} from './words.js';
 
 const maxTriggers = 50;
 // A trigger shows this many moves, and folds the rest.
-const unfolded = 6;
+const unfolded = 5;
 
 const titles = {
   Started: () => 'reseat started',
@@ -47,19 +47,25 @@ function entry({text, at, moves = [], held}, opened) {
   const endOf = move => move.ended ? Date.parse(move.ended) : move.rehearsed ? Date.parse(move.started) : now();
   const length = Math.max(1, ...moves.map(move => endOf(move) - start));
   const share = time => `${Math.min(100, Math.max(0, 100 * (time - start) / length)).toFixed(1)}%`;
-  const list = some => h('ul', some.map(move => row(move, {from: share(Date.parse(move.started)), to: share(endOf(move))}, endOf(move))));
+  const stretch = move => ({from: share(Date.parse(move.started)), to: share(endOf(move))});
+  const list = some => h('ul', some.map(move => row(move, stretch(move), endOf(move))));
   const tones = moves.map(move => outcomeOf(move)[0]);
   const tone = ['busy', 'bad', 'warn', 'good'].find(candidate => tones.includes(candidate)) ?? (held ? 'warn' : 'plain');
+  const failed = tones.filter(each => each === 'bad').length;
   const facts = [
     moves.length > 0 && count(moves.length, 'move'),
     moves.length > 0 && `${moves.length > 1 ? 'the first ' : ''}after ${span(Date.parse(moves.at(-1).started) - start)}`,
-    held && `${count(held, 'pod')} held`,
+    failed > 0 && `${number(failed)} failed`,
+    held && `${number(held)} held`,
   ];
   return h('li.trigger', {'data-key': key, class: tone},
     h('p.line', h('b', title), h('span.quiet', detail), h('span.end.quiet', when(at))),
     h('p.quiet', facts.filter(Boolean).join(' · ')),
     list(moves.slice(0, unfolded)),
-    moves.length > unfolded && h('details', h('summary.quiet', count(moves.length - unfolded, 'earlier move')), opened.has(key) && list(moves.slice(unfolded))));
+    moves.length > unfolded && h('details',
+      h('summary.move', h('span.quiet', count(moves.length - unfolded, 'earlier move')),
+        h('span.track', moves.slice(unfolded).map(move => mark(move, stretch(move))))),
+      opened.has(key) && list(moves.slice(unfolded))));
 }
 
 // route says where a move's pod was, and where its replacement is or is expected.
@@ -68,13 +74,17 @@ export function route(move) {
   return h('span.route', move.from && nodeLink(move.from), to && [' → ', nodeLink(to)]);
 }
 
+const mark = (move, stretch) => h('span', {'data-key': move.uid, class: outcomeOf(move)[0], vars: stretch});
+
 function row(move, stretch, end) {
   const [tone, label] = outcomeOf(move);
   return h('li.move', {'data-key': `${move.uid} ${move.started}`},
-    podLink(move.namespace, move.pod), route(move),
-    h('span.track', {class: tone, vars: stretch, title: !move.rehearsed && `took ${span(end - Date.parse(move.started))}`}, h('span')),
+    podLink(move.namespace, move.pod),
+    h('span.track', {title: !move.rehearsed && `took ${span(end - Date.parse(move.started))}`}, mark(move, stretch)),
     pill(tone, label),
-    h('p.why.quiet', {title: move.why}, move.method !== 'Evict' && h('span.method', move.method.toLowerCase()),
-      move.steer && h('span.method', {title: `Tainted for this move: ${move.steer.join(', ')}`}, 'steered'), `${move.strategy}: ${move.why}`),
+    h('p.line.how', route(move),
+      move.method !== 'Evict' && h('span.method', move.method.toLowerCase()),
+      move.steer && h('span.method', {title: `Tainted for this move: ${move.steer.join(', ')}`}, 'steered'),
+      h('span.why.quiet', {title: move.why}, `${move.strategy}: ${move.why}`)),
     tone !== 'good' && move.detail && h('p.detail', move.detail));
 }
