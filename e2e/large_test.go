@@ -1,0 +1,60 @@
+package e2e
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"reseat.dev/reseat/e2e/bed"
+)
+
+func TestBurstOfNodesIsOneRunAndHeartbeatsAreNone(t *testing.T) {
+	t.Parallel()
+	c := bed.New(t)
+	c.Nodes("first")
+	c.Deploy(bed.Deployment("web", 1))
+	r, metrics := c.StartWithMetrics(c.Policy("Rebalance"), "--settle-time=3s")
+	runs := func() float64 { return metrics.Sum("reseat_run_duration_seconds_count") }
+	c.Await("the first run", func() bool { return runs() > 0 })
+	c.Sleep(4 * time.Second) // the first node has settled
+	before := runs()
+
+	nodes := bed.Names("n", 50)
+	c.Nodes(nodes...)
+	c.Await("the run that answers them", func() bool { return runs() > before })
+	for range 2 {
+		c.Sleep(time.Second) // a heartbeat's time is in whole seconds
+		for _, node := range nodes {
+			c.Must(c.Kubelets.Heartbeat(t.Context(), node))
+		}
+	}
+
+	c.Sleep(4 * time.Second)
+	if got := runs() - before; got != 1 {
+		t.Errorf("%v runs, want 1", got)
+	}
+	r.Stop()
+}
+
+func TestNewNodesOfALargeClusterAreFilledUnlessSamplingHidesThem(t *testing.T) {
+	t.Parallel()
+	c := bed.New(t)
+	hot, warm, empty := bed.Names("hot", 20), bed.Names("warm", 180), bed.Names("empty", 20)
+	c.Nodes(slices.Concat(hot, warm)...)
+	c.Deploy(bed.Deployment("steady", 180).Requests("1800m", "1Gi").On(warm...), bed.Deployment("web", 40).Requests("1800m", "1Gi").On(hot...))
+	r := c.Start(quickly(c.Policy(lnu))...)
+
+	// The scheduler scores 107 nodes in a row, so almost half of its samples have no empty node.
+	c.Nodes(empty...)
+	awaitHold(t, r, "SchedulerSampling", "percentageOfNodesToScore")
+	c.ExpectMoves(0)
+	r.Stop()
+
+	c.Start(quickly(c.Policy(lnu), "--scheduler-config="+c.UseScheduler("percentageOfNodesToScore: 100"))...)
+	want := bed.Layout{}
+	for _, node := range slices.Concat(hot, empty) {
+		want[node] = 1
+	}
+	c.AwaitLayout(want, "web")
+	c.ExpectMoves(20)
+}
