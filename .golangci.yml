@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [release, soak]
+  build-tags: [browser, release, soak]
 
 linters:
   default: standard
@@ -23,6 +23,9 @@ linters:
   settings:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    staticcheck:
+      # Its builders make cases read as sentences.
+      dot-import-whitelist: [reseat.dev/reseat/internal/cluster/clustertest]
     nolintlint: {require-explanation: true, require-specific: true}
     revive:
       rules:

@@ -152,13 +152,13 @@ func (c *Controller) holdersOf(change move.Change) []move.Key {
 	switch object := change.Object().(type) {
 	case *cluster.Pod:
 		if change.What != move.PodRestarted {
-			keys = append(wide, c.waiting.Of(object.Workload())...)
+			keys = slices.Concat(wide, c.waiting.Of(object.Workload()))
 		}
 		if old, ok := change.Old.(*cluster.Pod); ok && old.Workload() != object.Workload() {
 			keys = append(keys, c.waiting.Of(old.Workload())...)
 		}
 	case *cluster.Owner:
-		keys = append(wide, c.waiting.Of(object.Workload())...)
+		keys = slices.Concat(wide, c.waiting.Of(object.Workload()))
 	case *cluster.Namespace:
 		for key := range c.holds.byKey {
 			if !key.Scope.Narrow() || key.Scope.Workload.Namespace == object.Name {

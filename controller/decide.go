@@ -57,6 +57,11 @@ func (c *Controller) run(session *planner.Session, run *move.Run) {
 	}
 	decision := session.Run(run.Key)
 	run.Ended, run.Moves, run.Holds = time.Now(), len(decision.Moves)+len(decision.Rehearsed), len(decision.Held)
+	for i := range decision.Held {
+		run.Reasons = append(run.Reasons, string(decision.Held[i].Reason))
+	}
+	slices.Sort(run.Reasons)
+	run.Reasons = slices.Compact(run.Reasons)
 	run.Origin = c.holds.origin(run.Key)
 	if run.Causes[0].Kind == move.Timer && run.Moves > 0 {
 		c.recorder.Triggered(&run.Causes[0])

@@ -37,6 +37,7 @@ func (c *Controller) answered(m *move.Move, answer evictor.Answer, sent, now tim
 	c.wake(move.OnMoves)
 	switch answer.Verdict {
 	case evictor.Accepted, evictor.Background:
+		m.Background = answer.Verdict == evictor.Background
 		c.planner.Evicted(m, nil, now)
 		c.recorder.Evicted(m, sent, now, nil)
 		c.log.Info("Moving pod", moveFields(m)...)

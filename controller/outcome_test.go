@@ -10,7 +10,7 @@ import (
 	"reseat.dev/reseat/controller/evictor"
 	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/internal/cluster"
-	. "reseat.dev/reseat/internal/cluster/clustertest" //nolint:revive,staticcheck // cases read as sentences
+	. "reseat.dev/reseat/internal/cluster/clustertest"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/triggers"
 )
@@ -365,5 +365,85 @@ func TestANodeThatIsLabelledIntoThePolicyIsLookedAt(t *testing.T) {
 		w.setNodes(Node("n1").Label("pool", "a"))
 		w.pass(time.Second)
 		w.expectEvictions(1)
+	})
+}
+
+func TestALandingThatIsNoBetterDidNotHelp(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.quirks.redirect = func(string) string { return "n2" }
+		w.plainNodes("n1", "n2", "n3")
+		w.deploy(Pod("web"), "n1", "n1", "n1", "n2", "n2")
+		p := w.run(under(t, "RemoveDuplicates"))
+		w.pass(30 * time.Second)
+		p.expectLogged(1, "Move ended", "DidNotHelp")
+		p.expectHeld(move.BackingOff)
+	})
+}
+
+func TestASlowEvacuationKeepsItsPlaceAndDoesNotFail(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.quirks.answer = func(m *move.Move) (evictor.Answer, bool) {
+			w.after(20*time.Minute, func() { w.terminate(w.pods[m.Pod.Name]) })
+			return evictor.Answer{Verdict: evictor.Background}, true
+		}
+		w.setNodes(Node("n1").Taint(retired), Node("n2"))
+		w.deploySingles(Pod("vm"), 4, "n1")
+		store := newMemoryStore()
+		for range 2 {
+			p := w.run(under(t, taints, "maxNoOfPodsToEvictPerNode: 2"), withStore(store))
+			w.pass(9 * time.Minute)
+			p.stop()
+		}
+		if w.calls != 2 {
+			t.Errorf("%d evictions were asked for, want 2", w.calls)
+		}
+		p := w.run(under(t, taints, "maxNoOfPodsToEvictPerNode: 2"), withStore(store))
+		w.pass(time.Hour)
+		p.expectLogged(4, "Move ended", "Helped")
+	})
+}
+
+func TestAResumeForgivesMovesThatAreStillInFlight(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.quirks.start = func(pod PodBuilder) (PodBuilder, bool) { return pod, true }
+		w.setNodes(Node("n1").Taint(retired), Node("n2"))
+		w.deploySingles(Pod("solo"), 3, "n1")
+		p := w.run()
+		w.pass(2 * time.Minute)
+		p.store.pauses <- state.Pause{ResumedAt: time.Now()}
+		w.change(func() { w.quirks.start = nil })
+		w.deploy(Pod("late"), "n1")
+		w.pass(time.Second)
+		w.expectEvictions(4)
+		w.pass(time.Hour)
+		p.expectLogged(1, "Breaker tripped")
+	})
+}
+
+func TestAnAppThatGoesOnCrashingDoesNotStallItsNode(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.quirks.start = func(pod PodBuilder) (PodBuilder, bool) {
+			return pod.Phase(corev1.PodRunning).Waiting("CrashLoopBackOff").Restarts(1), true
+		}
+		w.plainNodes("n1")
+		w.deploySingles(Pod("solo").Restarts(5), 7, "n1")
+		p := w.run(under(t, restarts))
+		w.pass(time.Minute)
+		w.expectEvictions(7)
+		p.expectLogged(0, "Breaker tripped")
+	})
+}
+
+func TestFailuresWhileReseatWasAwayStillCount(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.quirks.start = func(pod PodBuilder) (PodBuilder, bool) { return pod, true }
+		w.plainNodes("n1", "n2")
+		w.deploySingles(Pod("solo"), 30, "n1")
+		store := newMemoryStore()
+		w.run(withStore(store)).stop()
+		w.pass(10 * time.Minute)
+		w.run(withStore(store))
+		w.pass(time.Hour)
+		w.expectEvictions(5)
 	})
 }

@@ -13,7 +13,7 @@ import (
 	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/controller/status"
 	"reseat.dev/reseat/internal/cluster"
-	. "reseat.dev/reseat/internal/cluster/clustertest" //nolint:revive,staticcheck // cases read as sentences
+	. "reseat.dev/reseat/internal/cluster/clustertest"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/policy"
 	"reseat.dev/reseat/internal/telemetry"

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"reseat.dev/reseat/internal/cluster"
-	. "reseat.dev/reseat/internal/cluster/clustertest" //nolint:revive,staticcheck // cases read as sentences
+	. "reseat.dev/reseat/internal/cluster/clustertest"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/triggers"
 	"reseat.dev/reseat/watchers"
@@ -282,5 +282,30 @@ func TestAWindowOpensOnTime(t *testing.T) {
 		p.expectHeld(move.OutsideWindow)
 		w.pass(time.Second)
 		w.expectEvictions(1)
+	})
+}
+
+func TestLateNodesKeepTheirShareHoweverLongThePowerWasOut(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.plainNodes("n1", "n2")
+		w.add(Objects{&cluster.ExpiredLease{Node: "n3", Renewed: Now.Add(-time.Hour), Found: Now}})
+		w.setNodes(Node("n3").DownSince(Now))
+		w.deploySingles(Pod("solo"), 30, "n1")
+		w.run()
+		w.pass(5 * time.Minute)
+		w.expectLayout(map[string]int{"n1": 20, "n2": 10})
+	})
+}
+
+func TestLargeReplicasAreNotPutWhereTheyWouldMoveAgain(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.setNodes(Node("n1"), Node("n2"), Node("n3").DownSince(Now))
+		w.deploySingles(Pod("solo"), 24, "n1")
+		w.deploy(Pod("web").Requests("300m", "600Mi"), "n1", "n1", "n1")
+		w.run(withRate(0.1, 1))
+		w.pass(5 * time.Minute)
+		w.plainNodes("n3")
+		w.pass(time.Hour)
+		w.expectNoPodMovedTwice()
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	. "reseat.dev/reseat/internal/cluster/clustertest" //nolint:revive,staticcheck // cases read as sentences
+	. "reseat.dev/reseat/internal/cluster/clustertest"
 	"reseat.dev/reseat/strategies"
 )
 

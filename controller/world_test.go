@@ -16,7 +16,7 @@ import (
 
 	"reseat.dev/reseat/controller/evictor"
 	"reseat.dev/reseat/internal/cluster"
-	. "reseat.dev/reseat/internal/cluster/clustertest" //nolint:revive,staticcheck // cases read as sentences
+	. "reseat.dev/reseat/internal/cluster/clustertest"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/placement"
 	"reseat.dev/reseat/watchers"

@@ -111,11 +111,12 @@ func TestAPolicysBucketIsPerSubject(t *testing.T) {
 
 func TestBackoffDoublesToItsCapAndIsForgottenInTime(t *testing.T) {
 	l, r, now := usual(), request("web", "a", Limits{}), epoch
-	for _, minutes := range []time.Duration{1, 2, 4, 8, 16, 32, 64, 128, 256, 360, 360} {
+	for _, minutes := range []int{1, 2, 4, 8, 16, 32, 64, 128, 256, 360, 360} {
+		until := now.Add(time.Duration(minutes) * time.Minute)
 		l.BackOff(r.Pod.Workload(), "", now)
 		l.BackOff(r.Pod.Workload(), "", now)
-		expectHold(t, l.BackingOff(r, now), move.BackingOff, now.Add(minutes*time.Minute))
-		now = now.Add(minutes * time.Minute)
+		expectHold(t, l.BackingOff(r, now), move.BackingOff, until)
+		now = until
 		expectFree(t, l.BackingOff(r, now))
 	}
 	if left := l.Backoffs(now.Add(361 * time.Minute)); len(left) > 0 {

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"reseat.dev/reseat/internal/cluster"
-	. "reseat.dev/reseat/internal/cluster/clustertest" //nolint:revive,staticcheck // cases read as sentences
+	. "reseat.dev/reseat/internal/cluster/clustertest"
 )
 
 func withInit(pod PodBuilder, status corev1.ContainerStatus) PodBuilder {
@@ -53,8 +53,8 @@ func TestFailedPods(t *testing.T) {
 }
 
 func TestLifetime(t *testing.T) {
-	aged := func(seconds time.Duration) PodBuilder {
-		return Pod("web").On("a").Created(Now.Add(-seconds * time.Second))
+	aged := func(seconds int) PodBuilder {
+		return Pod("web").On("a").Created(Now.Add(-time.Duration(seconds) * time.Second))
 	}
 	const unreadyFor = "conditions: [{type: Ready, status: 'False', minTimeSinceLastTransitionSeconds: "
 	moveCases{

@@ -56,10 +56,12 @@ func (s *Duplicates) Guard(v *View, pod *cluster.Pod) Objection {
 	if len(set.pods) < 2 {
 		return nil
 	}
-	open, _ := set.hosts(v)
+	open, down := set.hosts(v)
 	from := v.Node(pod.Node)
 	return func(to *cluster.NodeState) (string, move.Rank) {
-		if landed := set.perNode[to] + 1; to != from && landed > set.share(open) && landed > set.perNode[from] {
+		landed := set.perNode[to] + 1
+		movesAgain := down.count > 0 && landed > set.share(open+down.count)
+		if to != from && (movesAgain || landed > set.share(open) && landed > set.perNode[from]) {
 			return fmt.Sprintf("%d of its replicas would share that node", landed), move.SoftSpread
 		}
 		return "", 0

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"reseat.dev/reseat/internal/cluster"
-	. "reseat.dev/reseat/internal/cluster/clustertest" //nolint:revive,staticcheck // cases read as sentences
+	. "reseat.dev/reseat/internal/cluster/clustertest"
 )
 
 // piled puts that many pods on the nodes a, b, c and so on.

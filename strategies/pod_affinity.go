@@ -46,6 +46,7 @@ func (*PodAffinity) Propose(v *View, workload cluster.Key) {
 						Why: fmt.Sprintf("it must share a %s with a pod that has %s", term.TopologyKey, term.Selector),
 						// The scheduler would still be drawn to a pod that is terminating.
 						Helps: func(to *cluster.NodeState) bool { return needs.unmet(pod, to) == nil },
+						Wait:  needs.unlanded(),
 					})
 				}
 			}
@@ -78,6 +79,17 @@ func (n needs) unmet(pod *cluster.Pod, node *cluster.NodeState) *cluster.Term {
 	for _, c := range n.byTerm {
 		if count, _ := c.beside(pod, node); count == 0 && (!n.selfish || c.total > 1) {
 			return c.term
+		}
+	}
+	return nil
+}
+
+// unlanded holds a move while a pod that it would follow is only expected on its
+// node. The scheduler can't follow that yet.
+func (n needs) unlanded() *move.Hold {
+	for _, pods := range n.byTerm[0].byDomain {
+		if slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.Assumed && !pod.Ready }) {
+			return move.Holdf(move.RoomReserved, move.OnMoves, "a pod that it must be near is being moved, and has yet to land")
 		}
 	}
 	return nil

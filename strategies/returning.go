@@ -26,8 +26,9 @@ func (v *View) expect(r *returning, rules *cluster.NodeRules, node *cluster.Node
 		return false
 	}
 	since := node.Since
-	if node.Silent {
-		since = cluster.Get[*cluster.ExpiredLease](v.Cluster, cluster.Key{Kind: cluster.KindLease, Name: node.Name}).Renewed
+	if node.Silent && node.Ready {
+		// However long the power was out, the nodes' time to boot starts with the control plane's.
+		since = cluster.Get[*cluster.ExpiredLease](v.Cluster, cluster.Key{Kind: cluster.KindLease, Name: node.Name}).Found
 	}
 	until := since.Add(v.DownGrace)
 	if !v.Now.Before(until) || node.Draining() || !v.Sees(node) || !rules.AwaitsBoot(node.Node) {

@@ -117,7 +117,7 @@ type View struct {
 	// Steering says that the planner may taint the nodes that pods are to leave.
 	Steering bool
 	// Effort is the strategy's rebalance under way. The planner ends it after a
-	// run in which no pod moved or waited its turn.
+	// run in which no pod moved or waited to.
 	Effort *Effort
 }
 

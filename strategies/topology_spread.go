@@ -132,6 +132,9 @@ type layout struct {
 	admission *cluster.Admission
 	domains   cluster.Domains
 	counts    map[string]int
+	// down is nil until share has worked it out, together with fair.
+	down *returning
+	fair int
 }
 
 func (v *View) layoutOf(t *cluster.Template, c *cluster.Spread) *layout {
@@ -231,6 +234,9 @@ func (l *layout) excess(v *View, pods []*cluster.Pod) []Proposal {
 // share returns what each domain should hold, counting the domains that are down
 // but expected back.
 func (l *layout) share(v *View) (int, returning) {
+	if l.down != nil {
+		return l.fair, *l.down
+	}
 	var down returning
 	pods, domains := 0, 0
 	for domain, nodes := range l.domains {
@@ -238,7 +244,15 @@ func (l *layout) share(v *View) (int, returning) {
 			pods, domains = pods+l.counts[domain], domains+1
 		}
 	}
-	return ceilDiv(pods, max(1, domains)), down
+	l.fair, l.down = ceilDiv(pods, max(1, domains)), &down
+	return l.fair, down
+}
+
+// takesShareOfDown reports whether one more pod in the domain would have to move
+// again when the domains that are down come back.
+func (l *layout) takesShareOfDown(v *View, domain string) bool {
+	share, down := l.share(v)
+	return down.count > 0 && l.counts[domain] >= share+l.MaxSkew-1
 }
 
 // worsens reports whether a move would leave the constraint broken, and the sum
@@ -247,7 +261,7 @@ func (l *layout) worsens(v *View, fromNode, toNode *cluster.NodeState) bool {
 	from, leaves := l.domainOf(fromNode)
 	to, arrives := l.domainOf(toNode)
 	if leaves && arrives && (from == to || l.counts[to] < l.counts[from]) {
-		return false
+		return from != to && l.counts[to] > 0 && l.takesShareOfDown(v, to)
 	}
 	shift := func(by int) {
 		if leaves {

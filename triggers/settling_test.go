@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"reseat.dev/reseat/internal/cluster"
-	. "reseat.dev/reseat/internal/cluster/clustertest" //nolint:revive,staticcheck // cases read as sentences
+	. "reseat.dev/reseat/internal/cluster/clustertest"
 	"reseat.dev/reseat/internal/move"
 )
 

@@ -47,6 +47,7 @@ func (c *client) listExpiredLeases(ctx context.Context) (expired expiredLeases, 
 	version, err = c.list(ctx, nodeLeases, func(items []cluster.Object) {
 		for _, item := range items {
 			if l, ok := item.(*lease); ok && l.duration > 0 && now.Sub(l.Renewed) > l.duration {
+				l.Found = now
 				expired[l.Node] = &l.ExpiredLease
 			}
 		}

@@ -19,7 +19,7 @@ contexts: [{name: home, context: {cluster: home}}, {name: work, context: {cluste
 	}{
 		"the current context":   {file: contexts + "current-context: home", want: "127.0.0.1:1 default"},
 		"a named context":       {file: contexts + "current-context: home", context: "work", want: "127.0.0.1:2 shop"},
-		"an unknown context":    {file: contexts, context: "wrok", want: `no context "wrok": --context takes one of [home, work]`},
+		"an unknown context":    {file: contexts, context: "office", want: `no context "office": --context takes one of [home, work]`},
 		"no current context":    {file: contexts, want: "pass --context with one of [home, work]"},
 		"nothing at all":        {want: "pass --kubeconfig, set KUBECONFIG"},
 		"a file that is broken": {file: "{", want: "can't be read"},

@@ -104,7 +104,11 @@ func (m *mover) run(cmd *cobra.Command, client kubernetes.Interface, r *request)
 		return err
 	}
 	if !m.wait {
-		return r.make(ctx, cmd.OutOrStdout())
+		err := r.make(ctx, cmd.OutOrStdout())
+		if err == nil && r.ofNode() {
+			cmd.PrintErrf("Pods that land on it later will be moved too, until you run: %s\n", r.withdrawCommand())
+		}
+		return err
 	}
 	namespace, err := m.where.findOne(ctx, client)
 	if err != nil {

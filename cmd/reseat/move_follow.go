@@ -194,7 +194,7 @@ func (f *follower) holdOn(uid types.UID, bar string, now *state.State) standing 
 	for _, hold := range now.Requests {
 		switch {
 		case hold.UID != uid:
-		case hold.Reason.Passing() || hold.Reason == move.EvictionRefused:
+		case hold.Reason.Passing(), hold.Reason == move.EvictionRefused, hold.Reason == move.PolicyLimit:
 			return standing{underWay, "waiting for " + hold.Reason.WaitsFor()}
 		case slices.Contains(f.before.Requests, hold):
 			found = standing{heldBefore, holdText(hold)}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
@@ -27,7 +28,7 @@ func (s *Session) ExplainPod(namespace, name string) (move.Explanation, bool) {
 	if i := slices.IndexFunc(s.flights, func(f *flight) bool { return f.Pod.UID == pod.UID }); i >= 0 {
 		f := s.flights[i]
 		e.Verdict, e.Strategy, e.To, e.Method, e.Steer = move.PodMoving, f.Strategy, f.To, f.Method, f.Steer
-		e.Summary = fmt.Sprintf("It is being moved%s, because %s.", toward(f.To), f.Why)
+		e.Summary = fmt.Sprintf("It is being moved%s%s, because %s.", toward(f.To), manner(f.Method, f.Steer), f.Why)
 		return e, true
 	}
 	switch {
@@ -138,7 +139,7 @@ func (h *hearing) conclude(e *move.Explanation) {
 		return
 	}
 	e.Verdict, e.To, e.Method, e.Steer = move.PodMovable, c.to(), r.methodFor(c), r.steering(c)
-	e.Summary = fmt.Sprintf("It is free to move%s, because %s.", toward(e.To), c.Why)
+	e.Summary = fmt.Sprintf("It is free to move%s%s, because %s.", toward(e.To), manner(e.Method, e.Steer), c.Why)
 	if r.ModeOf(e.Namespace) == DryRun {
 		e.Summary += " Its namespace is in a dry run, so that is only reported."
 	}
@@ -149,6 +150,16 @@ func toward(node string) string {
 		return ""
 	}
 	return " to " + node
+}
+
+func manner(method move.Method, steer []string) (text string) {
+	if method == move.Surge {
+		text = " by surge"
+	}
+	if len(steer) > 0 {
+		text += ", steered off " + strings.Join(steer, ", ")
+	}
+	return text
 }
 
 func (s *Session) explainUnscheduled(pod *cluster.Pod, e *move.Explanation) {

@@ -20,22 +20,28 @@ type flight struct {
 	// rivals are the Winners other than To, looked up at rivalsEpoch.
 	rivals      []*cluster.NodeState
 	rivalsEpoch uint64
+	// futile are the nodes where a landing would not help.
+	futile []*cluster.NodeState
 
 	// evicted is zero until the API server has answered.
 	evicted time.Time
 	// doubt is set if its answer left open whether the pod was evicted.
 	doubt *move.Hold
-	// left says that the pod has been seen terminating or gone.
-	left bool
+	// left is when the pod was first seen terminating or gone, or zero.
+	left time.Time
 
 	replacement *cluster.Pod
 	// stage is how the move would end if it ended now, and since when.
 	stage   move.Outcome
 	since   time.Time
 	overdue bool
+	// forgiven says that someone resumed while it was overdue.
+	forgiven bool
 	// relapsed is why the strategy wants the replacement gone as well, or "".
 	relapsed string
 }
+
+func (f *flight) hasLeft() bool { return !f.left.IsZero() }
 
 // arrival is what is remembered of a replacement.
 type arrival struct {

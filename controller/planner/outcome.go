@@ -16,6 +16,10 @@ import (
 // the node itself is left alone.
 const missLimit = 3
 
+// backgroundTimeouts is how many times a move's time a pod gets that something
+// else is to remove. A live migration takes what it takes.
+const backgroundTimeouts = 12
+
 // Progress is what became of the moves in flight.
 type Progress struct {
 	Ended []*move.Result
@@ -68,15 +72,18 @@ func (p *Planner) Review(now time.Time) Progress {
 func (p *Planner) Forgive() {
 	p.real.limiter.Breaker.Reset()
 	p.casualties = nil
+	for _, f := range p.flights {
+		f.forgiven = f.overdue
+	}
 }
 
 func (p *Planner) review(f *flight, now time.Time, progress *Progress) {
 	old := p.current(f.Pod)
-	if !f.left && (old == nil || old.Terminating || old.Finished() != f.Pod.Finished()) {
-		f.left = true
+	if !f.hasLeft() && (old == nil || old.Terminating || old.Finished() != f.Pod.Finished()) {
+		f.left = now
 		progress.Wake |= move.OnMoves
 	}
-	if !f.left && f.doubt != nil {
+	if !f.hasLeft() && f.doubt != nil {
 		if due := f.evicted.Add(p.config.MoveTimeout / 60); now.Before(due) {
 			progress.Next = move.Earliest(progress.Next, due)
 		} else {
@@ -88,7 +95,7 @@ func (p *Planner) review(f *flight, now time.Time, progress *Progress) {
 
 	result, final := p.judge(f, now)
 	// The clock for a replacement starts only when its owner could make it.
-	waitsForOld := !f.left || old != nil && result.Outcome == move.NeverCreated && (f.Pod.ReusesName() || f.Pod.Owner.Kind == cluster.KindJob)
+	waitsForOld := !f.hasLeft() || old != nil && result.Outcome == move.NeverCreated && (f.Pod.ReusesName() || f.Pod.Owner.Kind == cluster.KindJob)
 	if result.Outcome != f.stage {
 		progress.Wake |= move.OnMoves
 	}
@@ -98,21 +105,14 @@ func (p *Planner) review(f *flight, now time.Time, progress *Progress) {
 	if result.Landed != "" {
 		p.real.limiter.Landed(f.Move, result.Landed)
 	}
-	deadline := f.evicted.Add(p.config.MoveTimeout)
-	if !f.left && leavingInBackground(old) {
-		deadline = f.evicted.Add(12 * p.config.MoveTimeout) // a live migration takes what it takes
-	}
-	// No breaker follows a pod that was broken before, so it need not keep its place in flight.
-	if replacement := p.current(f.replacement); !f.costly() && replacement != nil && stuckOn(replacement) != "" {
-		deadline = move.Earliest(deadline, f.since.Add(p.config.MoveTimeout/10))
-	}
+	deadline := p.deadline(f, old)
 	if final || !now.Before(deadline) {
 		p.end(f, result, now)
 		progress.Ended, progress.Wake = append(progress.Ended, result), progress.Wake|move.OnMoves
 		return
 	}
 	progress.Next = move.Earliest(progress.Next, deadline)
-	if f.overdue || waitsForOld || !f.costly() || f.To == "" && f.stage == move.Pending {
+	if f.overdue || waitsForOld || !p.costly(f) || f.To == "" && f.stage == move.Pending {
 		return
 	}
 	if due := f.since.Add(p.patience(f)); now.Before(due) {
@@ -124,9 +124,30 @@ func (p *Planner) review(f *flight, now time.Time, progress *Progress) {
 	progress.Overdue = append(progress.Overdue, result)
 }
 
+// deadline is when the move has failed, if it has not ended.
+func (p *Planner) deadline(f *flight, old *cluster.Pod) time.Time {
+	f.Background = f.Background || !f.hasLeft() && leavingInBackground(old)
+	deadline := f.evicted.Add(p.config.MoveTimeout)
+	switch {
+	case f.Background && f.hasLeft():
+		deadline = f.left.Add(p.config.MoveTimeout)
+	case f.Background:
+		deadline = f.evicted.Add(backgroundTimeouts * p.config.MoveTimeout)
+	}
+	// No breaker follows a pod that was broken before, so it need not keep its place in flight.
+	if replacement := p.current(f.replacement); replacement != nil && stuckOn(replacement) != "" && !p.costly(f) {
+		deadline = move.Earliest(deadline, f.since.Add(p.config.MoveTimeout/10))
+	}
+	return deadline
+}
+
 // costly reports whether the move took a Ready pod that its owner must replace.
-// A pod that was broken before says nothing about the cluster.
-func (f *flight) costly() bool {
+// A pod that was broken before says nothing about the cluster, and nor does one
+// that crashed before and crashes again.
+func (p *Planner) costly(f *flight) bool {
+	if next := p.current(f.replacement); next != nil && f.Rank == move.CleanUp && f.Pod.AllRestarts() > 0 && next.AllRestarts() > 0 {
+		return false
+	}
 	return f.Replaced && f.Pod.Ready && f.Pod.Owner.Kind != cluster.KindJob
 }
 
@@ -167,7 +188,7 @@ func (p *Planner) judge(f *flight, now time.Time) (result *move.Result, final bo
 		pod = nil
 	}
 	switch {
-	case !f.left:
+	case !f.hasLeft():
 		return is(move.NeverCreated, false, "the pod was asked to leave, and is still there")
 	case !f.Replaced:
 		return is(move.Helped, true, "")
@@ -180,7 +201,7 @@ func (p *Planner) judge(f *flight, now time.Time) (result *move.Result, final bo
 	switch {
 	case pod.Node == "":
 		return is(move.Pending, false, cmp.Or(pod.Unschedulable(), "the scheduler has not placed the replacement"))
-	case f.Rank != move.CleanUp && p.sameDomain(f, pod.Node):
+	case f.Rank != move.CleanUp && p.missed(f, pod.Node):
 		return is(move.DidNotHelp, true, fmt.Sprintf("the replacement landed on %s, where %s was predicted", pod.Node, cmp.Or(f.To, "a new node")))
 	case pod.Ready || pod.Phase == corev1.PodSucceeded:
 		return is(move.Helped, true, "")
@@ -192,12 +213,29 @@ func (p *Planner) judge(f *flight, now time.Time) (result *move.Result, final bo
 	return is(move.NeverReady, false, fmt.Sprintf("the replacement is %s on %s", cmp.Or(stuckOn(pod), string(pod.Phase)+" and not Ready"), pod.Node))
 }
 
-func (p *Planner) sameDomain(f *flight, landed string) bool {
+// futileLandings returns the other nodes where the move would not help. It leaves out
+// the landings of moves in flight, since their replacements may well swap places.
+func (r *run) futileLandings(c *candidate) []*cluster.NodeState {
+	if c.Helps == nil || c.Rank == move.CleanUp {
+		return nil
+	}
+	var futile []*cluster.NodeState
+	for _, node := range r.cluster.Nodes() {
+		if !c.Helps(node) && !slices.ContainsFunc(r.flights, func(f *flight) bool { return f.To == node.Name }) {
+			futile = append(futile, node)
+		}
+	}
+	return futile
+}
+
+// missed reports whether a landing leaves the strategy's measure no lower.
+func (p *Planner) missed(f *flight, landed string) bool {
 	from, to := p.cluster.Node(f.Pod.Node), p.cluster.Node(landed)
 	if slices.Contains(f.Winners, landed) && landed == f.To {
 		return false
 	}
-	return landed == f.Pod.Node || f.Leaves != "" && from != nil && to != nil && from.Labels[f.Leaves] == to.Labels[f.Leaves]
+	return landed == f.Pod.Node || slices.Contains(f.futile, to) ||
+		f.Leaves != "" && from != nil && to != nil && from.Labels[f.Leaves] == to.Labels[f.Leaves]
 }
 
 // moot reports whether the workload was deleted or has all the pods it wants.
@@ -210,6 +248,10 @@ func (p *Planner) moot(f *flight) bool {
 		return true
 	}
 	replicas := p.cluster.Replicas(workload)
+	// A workload that is known only through its pods' owner is not, once it has no live pod.
+	if owner := p.cluster.Owner(f.Pod.OwnerKey()); !replicas.Known && owner != nil {
+		return owner.Deleting || replicas.Live >= owner.Replicas
+	}
 	return f.replicas.Known && replicas.Live >= replicas.Desired
 }
 
@@ -228,11 +270,11 @@ func (p *Planner) end(f *flight, result *move.Result, now time.Time) {
 		limiter.BackOff(f.Pod.Workload(), fmt.Sprintf("the move of %s ended %s: %s", f.Pod.Name, result.Outcome, result.Detail), now)
 	}
 	switch {
-	case result.Outcome.Failed() && f.left && f.costly():
+	case result.Outcome.Failed() && f.hasLeft() && p.costly(f) && !f.forgiven:
 		f.overdue = true
 		p.casualties = append(p.casualties, f)
 		limiter.Breaker.Fail(f.Move)
-	case result.Outcome == move.Helped && f.costly():
+	case result.Outcome == move.Helped && p.costly(f):
 		limiter.Breaker.Succeed(f.Move)
 	default:
 		limiter.Breaker.Drop(f.Move)

@@ -38,6 +38,10 @@ func (s *Session) reservePending() {
 	for i, pod := range pending {
 		nodes, known := landings[pod.Template]
 		if nominated := s.cluster.Node(pod.Nominated); nominated != nil {
+			// A DaemonSet's pod names its node whether or not it fits there.
+			if pod.Owner.Kind == cluster.KindDaemonSet && !s.predictor.MightFit(pod.Template, nominated) {
+				continue
+			}
 			nodes = []*cluster.NodeState{nominated}
 		} else if !known || len(nodes) > 0 && i < pendingPredictions {
 			nodes = s.landingsOf(pod)

@@ -25,6 +25,8 @@ type Plan struct {
 	session *Session
 	// earlier are the moves that count against the sliding limits.
 	earlier []move.Record
+	// inherited counts those of them, at the front, that were really made.
+	inherited int
 	// sidelined says that the namespaces of the plan proper have been turned off.
 	sidelined bool
 }
@@ -41,7 +43,7 @@ type Step struct {
 // Plan rehearses to the end. The planner must have Config.DryRun, and is of no
 // other use afterwards. Recent are the moves that an earlier run has made.
 func (p *Planner) Plan(recent []move.Record, now time.Time) *Plan {
-	plan := &Plan{session: p.Begin(now), earlier: slices.Clone(recent)}
+	plan := &Plan{session: p.Begin(now), earlier: slices.Clone(recent), inherited: len(recent)}
 	s := plan.session
 	s.showRehearsed(true)
 
@@ -67,8 +69,10 @@ func (plan *Plan) End() { plan.session.End() }
 func (plan *Plan) rehearse(scope move.Scope, dryRun bool) {
 	s := plan.session
 	window := s.policy.Limits.WindowOr(s.config.Interval)
+	s.rehearsed = newLedger(nil)
+	s.resumeEfforts(s.rehearsed, plan.earlier[:plan.inherited], s.now)
 	for round := range windowsPlanned {
-		s.rehearsed = newLedger(s.real.limiter.Unpaced())
+		s.rehearsed.limiter = s.real.limiter.Unpaced()
 		s.rehearsed.limiter.Restore(nil, plan.earlier, s.now)
 		decision := s.exhaust(scope)
 		for _, m := range decision.Rehearsed {

@@ -95,13 +95,13 @@ type entry struct {
 // ledger is what real moves and rehearsed ones each keep apart.
 type ledger struct {
 	limiter *ratelimit.Limiter
-	efforts map[move.Key]*strategies.Effort
+	efforts map[move.Key]*effort
 	// unfinished is what the runs that yielded had found out.
 	unfinished map[move.Key]*findings
 }
 
 func newLedger(limiter *ratelimit.Limiter) *ledger {
-	return &ledger{limiter: limiter, efforts: map[move.Key]*strategies.Effort{}, unfinished: map[move.Key]*findings{}}
+	return &ledger{limiter: limiter, efforts: map[move.Key]*effort{}, unfinished: map[move.Key]*findings{}}
 }
 
 // New returns a Planner over a model. Settling may be nil.

@@ -20,13 +20,15 @@ type Memory struct {
 }
 
 // Restore takes over from an earlier leader, once the model is synced. The
-// cluster has the last word: a recorded move counts only if its pod has left.
+// cluster has the last word: a recorded move counts only if its pod has left,
+// or is leaving in the background. One that is past its time is judged at once.
 func (p *Planner) Restore(memory Memory, now time.Time) {
 	p.real.limiter.Restore(memory.Backoffs, memory.Recent, now)
 	for i := range memory.InFlight {
 		record := &memory.InFlight[i]
 		f := p.remembered(record)
-		if old := p.current(f.Pod); now.Sub(record.Started) < p.config.MoveTimeout && (old == nil || old.Terminating) {
+		old := p.current(f.Pod)
+		if now.Sub(record.Started) < backgroundTimeouts*p.config.MoveTimeout && (old == nil || old.Terminating || record.Background) {
 			p.adopt(f, now)
 		}
 	}
@@ -39,6 +41,7 @@ func (p *Planner) Restore(memory Memory, now time.Time) {
 	p.findTemporaries()
 	p.restoreArrivals(memory.Recent)
 	p.restoreCasualties(memory)
+	p.resumeEfforts(p.real, slices.Concat(memory.InFlight, memory.Recent), now)
 }
 
 func (p *Planner) adopt(f *flight, now time.Time) {
@@ -50,19 +53,29 @@ func (p *Planner) adopt(f *flight, now time.Time) {
 	p.real.limiter.Sent(f.Move, move.Earliest(f.Decided, now))
 }
 
-// restoreCasualties trips the breaker again if the last moves all failed.
+// restoreCasualties holds the nodes again whose replacements are still stuck, and
+// trips the breaker again if the last moves all failed.
 func (p *Planner) restoreCasualties(memory Memory) {
 	recent := slices.SortedFunc(slices.Values(memory.Recent), func(a, b move.Record) int { return b.Ended.Compare(a.Ended) })
+	inRow := true
 	for i := range recent {
 		record := &recent[i]
-		if record.Outcome == move.Helped || !record.Ended.After(memory.ResumedAt) {
+		if !record.Ended.After(memory.ResumedAt) {
 			return
 		}
 		f := p.remembered(record)
+		if !p.costly(f) {
+			continue
+		}
+		inRow = inRow && record.Outcome != move.Helped
+		stuck := f.replacement != nil && f.replacement.Name == record.Replacement
 		known := slices.ContainsFunc(p.casualties, func(known *flight) bool { return known.Pod.UID == record.UID })
-		if record.Outcome.Failed() && f.costly() && !known && !p.recovered(f) {
-			f.overdue = true
-			p.casualties = append(p.casualties, f)
+		if !record.Outcome.Failed() || !inRow && !stuck || known || p.recovered(f) {
+			continue
+		}
+		f.overdue = true
+		p.casualties = append(p.casualties, f)
+		if inRow {
 			p.real.limiter.Breaker.Fail(f.Move)
 		}
 	}
@@ -71,9 +84,10 @@ func (p *Planner) restoreCasualties(memory Memory) {
 // remembered rebuilds a flight from its record.
 func (p *Planner) remembered(record *move.Record) *flight {
 	pod := cluster.Departed(record.Workload, record.Pod, record.UID, record.From)
-	pod.Ready = record.WasReady
+	pod.Ready, pod.Restarts = record.WasReady, record.Restarts
 	m := &move.Move{
-		Pod: pod, Profile: record.Profile, Strategy: record.Strategy, Rank: move.CleanUp, Why: record.Why, Method: record.Method,
+		Pod: pod, Profile: record.Profile, Strategy: record.Strategy, Rank: move.HardRule, Why: record.Why, Method: record.Method,
+		Leaves: record.Leaves, Background: record.Background,
 		Steer: record.Steer, To: record.Predicted, Replaced: record.WasReady && record.Workload.Kind != cluster.KindPod || record.Predicted != "",
 		Decided: record.Started, Cause: move.Cause{Kind: move.Started, At: record.Triggered},
 	}
@@ -82,6 +96,8 @@ func (p *Planner) remembered(record *move.Record) *flight {
 	}
 	if record.Optional {
 		m.Rank = move.Load
+	} else if record.CleanUp {
+		m.Rank = move.CleanUp
 	}
 	f := &flight{Move: m, evicted: record.Started, replicas: p.cluster.Replicas(record.Workload)}
 	f.replicas.Serving = f.replicas.Desired
@@ -89,8 +105,9 @@ func (p *Planner) remembered(record *move.Record) *flight {
 		for _, other := range workload.Pods {
 			f.next = other.Template
 			claimed := slices.ContainsFunc(p.flights, func(known *flight) bool { return known.replacement == other })
+			named := record.Replacement == other.Name || f.replacement == nil
 			// The API server keeps whole seconds.
-			if f.awaits(other) && other.Live() && !claimed && !other.Created.Before(record.Started.Truncate(time.Second)) {
+			if f.awaits(other) && other.Live() && !claimed && named && !other.Created.Before(record.Started.Truncate(time.Second)) {
 				f.replacement = other
 			}
 		}

@@ -24,7 +24,7 @@ func (r *run) stalled(c *candidate) *move.Hold {
 	for _, flights := range [...][]*flight{r.flights, r.casualties} {
 		for _, f := range flights {
 			stuck := r.current(f.replacement)
-			if !f.overdue || stuck == nil || stuck.Assumed || stuck.UID == c.Pod.UID {
+			if !f.overdue || f.forgiven || stuck == nil || stuck.Assumed || stuck.UID == c.Pod.UID {
 				continue
 			}
 			for _, node := range c.prediction.Winners {

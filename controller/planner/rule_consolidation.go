@@ -36,6 +36,20 @@ func (r *run) oneNodeAtATime(c *candidate) *move.Hold {
 	return nil
 }
 
+// longWait finds the pacing holds that no move in flight will end. Starting on a
+// node with such a pod would leave the node half empty.
+func (r *run) longWait(c *candidate) *move.Hold {
+	if r.flying(c.Pod.Workload()) == 0 && c.Pod.Ready {
+		if hold := r.spare(c); hold != nil {
+			return hold
+		}
+	}
+	if hold := r.ledger.limiter.OverLimit(r.request(c), r.now); hold != nil && hold.Reason == move.HourlyLimit {
+		return hold
+	}
+	return nil
+}
+
 // discountTie takes the pod's own node from the winners if another scores as well.
 //
 // To a scheduler that packs, equally loaded nodes all tie, so no first move could

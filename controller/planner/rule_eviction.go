@@ -125,7 +125,7 @@ func (r *run) overBudget(pod *cluster.Pod, budgets []*cluster.Budget) *move.Hold
 func (r *run) spent(budget *cluster.Budget) int {
 	spent := 0
 	for _, f := range r.flights {
-		if f.Pod.Ready && budget.Covers(f.Pod.Template) && (!f.left || slices.Contains(f.budgets, budget)) {
+		if f.Pod.Ready && budget.Covers(f.Pod.Template) && (!f.hasLeft() || slices.Contains(f.budgets, budget)) {
 			spent++
 		}
 	}

@@ -93,6 +93,14 @@ func (r *run) predict(pod *cluster.Pod, explain bool) (*cluster.Template, placem
 	}
 	r.work += len(r.cluster.Nodes())
 	r.cluster.Delete(pod.Key())
+	// Those that began to leave before it will be gone as well, and make its node look emptier.
+	if node := r.cluster.Node(pod.Node); node != nil && pod.ReusesName() {
+		for _, other := range slices.Clone(node.Pods) {
+			if other.Terminating {
+				r.cluster.Delete(other.Key())
+			}
+		}
+	}
 	return next, r.predictor.Predict(next, options)
 }
 
@@ -146,7 +154,7 @@ func (r *run) faultFinder(c *candidate) fault {
 
 // objections asks every strategy that ranks as high as the move to guard its measure.
 func (r *run) objections(c *candidate) []strategies.Objection {
-	if !c.Rank.Optional() {
+	if c.Rank == move.CleanUp {
 		return nil
 	}
 	var objections []strategies.Objection
@@ -216,9 +224,14 @@ func (r *run) faultAmongWinners(c *candidate, fault fault) *move.Hold {
 		}
 	}
 	if 5*good < 4*len(c.prediction.Samples) {
+		// A taint can't put a better node into a sample. It only keeps the pod from coming back.
+		fix := "raise the scheduler's percentageOfNodesToScore and pass --scheduler-config"
+		if faulty[c.node] && !r.config.Steer {
+			fix += ", or use --steer"
+		}
 		return move.Holdf(move.SchedulerSampling, move.OnRoom,
 			"the scheduler scores only a sample of the nodes (percentageOfNodesToScore), and the move would help in %d of %d samples", good, len(c.prediction.Samples)).
-			Fixf("raise the scheduler's percentageOfNodesToScore and pass --scheduler-config, or use --steer")
+			Fixf("%s", fix)
 	}
 	if faulty[c.prediction.Likely] {
 		c.prediction.Likely = c.prediction.Winners[slices.IndexFunc(c.prediction.Winners, func(node *cluster.NodeState) bool { return !faulty[node] })]

@@ -151,7 +151,7 @@ func (r *run) minimumProtection(c *candidate) *move.Hold {
 		}
 		if evictor.Migration.Freezes(c.replicas.Desired) {
 			return protected("its workload has %d replicas: one, or as many as may move or be unavailable", c.replicas.Desired).
-				Fixf("set skipCheckExpectedReplicas: true")
+				Fixf("set migrationLimits.checkExpectedReplicas: false, or in Koordinator's format skipCheckExpectedReplicas: true")
 		}
 	}
 	if evictor.MinPodAge > 0 {

@@ -49,7 +49,7 @@ func (r *run) recreated(c *candidate) bool {
 func (r *run) unsteadyWorkload(c *candidate) *move.Hold {
 	workload := c.Pod.Workload()
 	for _, other := range r.cluster.Workload(workload).Pods {
-		if other.Finished() {
+		if other.Finished() || r.abandoned(other) {
 			continue
 		}
 		if other.Revision != c.Pod.Revision {
@@ -60,7 +60,7 @@ func (r *run) unsteadyWorkload(c *candidate) *move.Hold {
 			return move.Holdf(move.Draining, move.OnNodes, "%s has a pod on %s, which is cordoned", workload, node.Name)
 		}
 		// A scale-down has its count right at once, and then lasts as long as its pods take to stop.
-		if other.Terminating && !disrupted(other) && node != nil && node.Up() && r.flying(workload) == 0 {
+		if other.Terminating && !disrupted(other) && r.flying(workload) == 0 {
 			return move.Holdf(move.Scaling, move.OnNodes, "%s is still shedding its pod %s", workload, other.Name)
 		}
 	}
@@ -74,6 +74,12 @@ func (r *run) unsteadyWorkload(c *candidate) *move.Hold {
 	return nil
 }
 
+// abandoned reports whether the pod stays terminating only because its node is dead.
+func (r *run) abandoned(pod *cluster.Pod) bool {
+	node := r.cluster.Node(pod.Node)
+	return pod.Terminating && (node == nil || !node.Up())
+}
+
 // disrupted reports whether the pod was evicted or preempted, and not deleted by its owner.
 func disrupted(pod *cluster.Pod) bool {
 	return slices.ContainsFunc(pod.Conditions, func(c cluster.Condition) bool { return c.State().Type == corev1.DisruptionTarget })
@@ -84,7 +90,7 @@ func (r *run) sharesBudgetWithDrain(pod *cluster.Pod) *move.Hold {
 	for _, budget := range r.cluster.Budgets(pod.Template) {
 		for group := range r.cluster.Select(budget.Namespace, budget.Selector) {
 			for _, other := range group.Residents {
-				if other.Node.Node != nil && other.Node.Draining() && group.Owner.Kind != cluster.KindDaemonSet {
+				if other.Node.Node != nil && other.Node.Draining() && group.Owner.Kind != cluster.KindDaemonSet && !r.abandoned(other.Pod) {
 					return move.Holdf(move.Draining, move.OnRoom|move.OnBudget,
 						"the drain of %s needs the disruption budget %s", other.Node.Name, budget.Name)
 				}

@@ -71,8 +71,6 @@ func (r *run) untainted(names []string) []string {
 
 func (r *run) suggestSteering(c *candidate, hold *move.Hold) {
 	switch {
-	case r.config.Steer && hold.Reason == move.SchedulerSampling:
-		hold.Fix = "raise the scheduler's percentageOfNodesToScore and pass --scheduler-config"
 	case r.config.Steer || hold.Fix != "":
 	case c.Consolidates:
 		hold.Fix = "use --steer, or run a scheduler that packs and pass --scheduler-config"

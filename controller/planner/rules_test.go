@@ -12,7 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 
 	"reseat.dev/reseat/internal/cluster"
-	. "reseat.dev/reseat/internal/cluster/clustertest" //nolint:revive,staticcheck // cases read as sentences
+	. "reseat.dev/reseat/internal/cluster/clustertest"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/policy"
 	"reseat.dev/reseat/internal/policy/policytest"
@@ -151,22 +151,26 @@ func TestAMoveMustBePredictedToHelp(t *testing.T) {
 	fans := Pod("fan").Requests("450m", "").Prefers(corev1.LabelHostname, "a", 100).Singles(6, "a")
 	pinned := webPod().Replicas("a")
 	pinned[1].(*cluster.Owner).PinnedTo = "a"
+	oversizedDaemon := Pod("agent").OwnedBy(cluster.KindDaemonSet, "agent").Requests("9", "").On("").Shrunk()
+	oversizedDaemon.Nominated = "b"
 	silent := Objects{&cluster.ExpiredLease{Node: "b"}}
 	ruleCases{
-		"no room":                          {nil, retiring(huge("web").On("a"), huge("other").On("b")), "NoRoom: 0/2 nodes are available: 1 Insufficient cpu"},
-		"names the waiver":                 {nil, retiring(huge("web").On("a"), huge("other").On("b")), "evictWithoutRoom"},
-		"which lets one pod go":            {taintsWith("evictWithoutRoom: true"), retiring(huge("web").Replicas("a", "a"), huge("other").On("b")), "web-0 to \nweb-1: WorkloadBusy"},
-		"room for one of two":              {nil, retiring(huge("x").On("a"), huge("y").On("a")), "x to b\ny: NoRoom"},
-		"room that a Pending pod needs":    {nil, retiring(huge("web").On("a"), huge("new").On("")), "RoomReserved"},
-		"but not one that fits nowhere":    {nil, retiring(huge("web").On("a"), Pod("giant").Requests("9", "").On("")), "web to b"},
-		"only the old pod is in the way":   {nil, Cluster(Node("a"), huge("web").On("a").Restarts(100)), "web to a"},
-		"the scheduler would send it back": {nil, Cluster(Nodes("a", "b"), fans), "WouldNotHelp: the scheduler could send it back to a"},
-		"its template names the node":      {nil, retiring(pinned), "web-0: WouldNotHelp: its owner's template names the node a"},
-		"a node that only reads Ready":     {nil, retiring(webPod(), silent), "UnsafeNode"},
-		"an untried architecture":          {nil, Cluster(Node("a"), arm, Pod("solo").Singles(30, "a")), "OtherArchitecture"},
-		"unless the policy allows it":      {[]string{"Rebalance", "allowOtherArchitectures: true"}, Cluster(Node("a"), arm, Pod("solo").Singles(30, "a")), "solo-0 to b"},
-		"or the move is required":          {nil, retiring(webPod(), arm), "web to b"},
-		"a finished pod needs no room":     {[]string{"RemoveFailedPods"}, Cluster(Node("a").Cordoned(), webPod().Phase(corev1.PodFailed)), "web to "},
+		"no room":                            {nil, retiring(huge("web").On("a"), huge("other").On("b")), "NoRoom: 0/2 nodes are available: 1 Insufficient cpu"},
+		"names the waiver":                   {nil, retiring(huge("web").On("a"), huge("other").On("b")), "evictWithoutRoom"},
+		"which lets one pod go":              {taintsWith("evictWithoutRoom: true"), retiring(huge("web").Replicas("a", "a"), huge("other").On("b")), "web-0 to \nweb-1: WorkloadBusy"},
+		"room for one of two":                {nil, retiring(huge("x").On("a"), huge("y").On("a")), "x to b\ny: NoRoom"},
+		"room that a Pending pod needs":      {nil, retiring(huge("web").On("a"), huge("new").On("")), "RoomReserved"},
+		"but not one that fits nowhere":      {nil, retiring(huge("web").On("a"), Pod("giant").Requests("9", "").On("")), "web to b"},
+		"nor a DaemonSet's that doesn't fit": {nil, retiring(webPod(), Objects{oversizedDaemon}), "web to b"},
+		"a node that is being cleared":       {nil, Cluster(Node("a").Taint("retired:NoSchedule"), Node("b").Annotate(cluster.MarkMove, "true"), webPod()), "web: Conflict"},
+		"only the old pod is in the way":     {nil, Cluster(Node("a"), huge("web").On("a").Restarts(100)), "web to a"},
+		"the scheduler would send it back":   {nil, Cluster(Nodes("a", "b"), fans), "WouldNotHelp: the scheduler could send it back to a"},
+		"its template names the node":        {nil, retiring(pinned), "web-0: WouldNotHelp: its owner's template names the node a"},
+		"a node that only reads Ready":       {nil, retiring(webPod(), silent), "UnsafeNode"},
+		"an untried architecture":            {nil, Cluster(Node("a"), arm, Pod("solo").Singles(30, "a")), "OtherArchitecture"},
+		"unless the policy allows it":        {[]string{"Rebalance", "allowOtherArchitectures: true"}, Cluster(Node("a"), arm, Pod("solo").Singles(30, "a")), "solo-0 to b"},
+		"or the move is required":            {nil, retiring(webPod(), arm), "web to b"},
+		"a finished pod needs no room":       {[]string{"RemoveFailedPods"}, Cluster(Node("a").Cordoned(), webPod().Phase(corev1.PodFailed)), "web to "},
 		"nor one that never started, on a dead node": {[]string{"PodLifeTime: {maxPodLifeTimeSeconds: 1, states: [Pending]}"},
 			Cluster(Node("a").DownSince(Now.Add(-time.Hour)), webPod().Phase(corev1.PodPending)), "web to "},
 		"two spreads that conflict": {nil, Cluster(Node("a").Zone("1"), Node("b").Zone("2"), Node("c").Zone("2"), Node("d").Zone("2"),
@@ -241,5 +245,38 @@ func TestTheManualListsEveryReason(t *testing.T) {
 		if !strings.Contains(string(page), "| `"+string(reason)+"` |") {
 			t.Errorf("docs/holds.md has no row for %s", reason)
 		}
+	}
+}
+
+func TestAPodFollowsAnotherOnlyOnceThatHasLanded(t *testing.T) {
+	cache := Pod("cache").On("a").Annotate(cluster.MarkMove, "true")
+	c := Cluster(Node("a").Taint("retired:NoSchedule"), Node("b"), cache, Pod("app").Needs("cache", corev1.LabelHostname).On("a"))
+	ruleCases{"it waits": {[]string{"RemovePodsViolatingInterPodAffinity"}, c, "cache to b\napp: RoomReserved"}}.check(t)
+}
+
+func TestAPodThatADeadNodeNeverLetGoBlocksNothing(t *testing.T) {
+	c := Cluster(Nodes("a", "b"), Node("c").DownSince(Now.Add(-time.Hour)).Cordoned(),
+		Pod("web").Replicas("a", "a"), Pod("web").Copy("web-old").Revision("old").On("c").Terminating())
+	ruleCases{"neither as a rollout nor as a drain": {[]string{"RemoveDuplicates"}, c, "web-0 to b"}}.check(t)
+}
+
+func TestALongRunGetsToItsEnd(t *testing.T) {
+	c := Cluster(Node("new"))
+	var nodes []string
+	for i := range 500 {
+		name := fmt.Sprintf("n%03d", i/2)
+		nodes = append(nodes, name)
+		Put(c, Node(name), Node(name+"-spare"))
+	}
+	Put(c, Pod("web").Replicas(nodes...))
+	p := New(c, policytest.Enabling(t, strategies.Catalog, "RemoveDuplicates"), DefaultConfig(), func(*cluster.NodeState) string { return "its daemons" })
+	session := p.Begin(Now)
+	defer session.End()
+	key, yields := p.entryFor(move.Key{Profile: "test", Strategy: "RemoveDuplicates"}).key(move.Scope{Workload: webPod().Shrunk().Workload()}), 0
+	for yields < 20 && session.Run(key).Unfinished {
+		yields++
+	}
+	if yields == 0 || yields == 20 {
+		t.Errorf("the run yielded %d times, want a few", yields)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/strategies"
@@ -39,6 +41,9 @@ type findings struct {
 	hopeless map[likeness]*move.Hold
 	held     []move.Held
 	reported map[report]struct{}
+	// answered are the held offers of a strategy that judges one workload. Made
+	// again after each yield, they would keep it from ever getting further.
+	answered map[offer]strategies.Answer
 	// patience is nil for a strategy that judges one workload.
 	patience *patience
 }
@@ -47,6 +52,11 @@ type likeness struct {
 	template     *cluster.Template
 	node, leaves string
 	rank         move.Rank
+}
+
+type offer struct {
+	pod    types.UID
+	leaves string
 }
 
 type report struct {
@@ -70,16 +80,7 @@ func (s *Session) decide(e *entry, key move.Key, mode Mode, decision *Decision) 
 	case strategies.WorkloadStrategy:
 		strategy.Propose(r.view(nil), key.Scope.Workload)
 	case strategies.ClusterStrategy:
-		if r.ledger.efforts[key] == nil {
-			r.ledger.efforts[key] = strategies.NewEffort()
-		}
-		if r.patience == nil {
-			r.patience = newPatience()
-		}
-		strategy.Balance(r.view(r.ledger.efforts[key]))
-		if !r.underWay && !decision.Unfinished && !r.hasFlights() {
-			delete(r.ledger.efforts, key)
-		}
+		r.balance(strategy, key)
 	}
 
 	for i := range r.held {
@@ -96,12 +97,6 @@ func (r *run) view(effort *strategies.Effort) *strategies.View {
 	return &strategies.View{Cluster: r.cluster, Planner: r, Now: r.now, DownGrace: r.config.DownGrace, Steering: r.config.Steer, Effort: effort}
 }
 
-func (r *run) hasFlights() bool {
-	return r.mode == Live && slices.ContainsFunc(r.flights, func(f *flight) bool {
-		return f.Strategy == r.entry.name && f.Profile == r.entry.profile.Name
-	})
-}
-
 // Offer implements strategies.Planner.
 func (r *run) Offer(proposal strategies.Proposal) strategies.Answer {
 	switch {
@@ -116,6 +111,10 @@ func (r *run) Offer(proposal strategies.Proposal) strategies.Answer {
 		r.decision.Unfinished = true
 		return strategies.Stop
 	}
+	key := offer{proposal.Pod.UID, proposal.Leaves}
+	if answer, ok := r.answered[key]; ok {
+		return answer
+	}
 	c := r.candidate(proposal)
 	if proposal.Relapse && r.mode == Live {
 		r.relapse(c)
@@ -123,7 +122,14 @@ func (r *run) Offer(proposal strategies.Proposal) strategies.Answer {
 	before := r.work
 	if hold := r.check(c, true); hold != nil {
 		r.patience.spend(c.Pod, r.work-before)
-		return r.hold(c, hold)
+		answer := r.hold(c, hold)
+		if r.patience == nil && r.work > before {
+			if r.answered == nil {
+				r.answered = map[offer]strategies.Answer{}
+			}
+			r.answered[key] = answer
+		}
+		return answer
 	}
 	r.accept(c)
 	return strategies.Accepted
@@ -138,6 +144,10 @@ func (r *run) AllCould(pods []*cluster.Pod, propose func(*cluster.Pod) strategie
 	before := r.work
 	for _, pod := range pods {
 		c := r.candidate(propose(pod))
+		if hold := r.longWait(c); hold != nil {
+			r.hold(c, hold)
+			return strategies.Refused
+		}
 		if hold := r.check(c, false); hold != nil {
 			r.patience.spend(c.Pod, r.work-before)
 			return r.hold(c, hold)
@@ -164,7 +174,7 @@ func (r *run) accept(c *candidate) {
 		r.decision.Rehearsed = append(r.decision.Rehearsed, m)
 		return
 	}
-	f := &flight{Move: m, next: c.next, replicas: c.replicas, budgets: r.cluster.Budgets(c.Pod.Template)}
+	f := &flight{Move: m, next: c.next, replicas: c.replicas, budgets: r.cluster.Budgets(c.Pod.Template), futile: r.futileLandings(c)}
 	r.flights = append(r.flights, f)
 	f.counted, f.tie = r.ownTaints(), c.tie
 	r.showTaints(m.Steer, true)
@@ -178,7 +188,7 @@ func (r *run) hold(c *candidate, hold *move.Hold) strategies.Answer {
 	switch reason := hold.Reason; {
 	case hold.On&move.OnTurn != 0, reason == move.Paused, reason == move.WatchesBroken, reason == move.ClusterUnsettled:
 		answer = strategies.Stop
-	case reason.Passing(), reason == move.NodeExpected:
+	case reason.Passing(), reason == move.NodeExpected, reason == move.DisruptionBudget && r.budgetCatchingUp(c):
 		answer = strategies.Later
 	}
 	if answer != strategies.Refused {

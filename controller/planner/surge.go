@@ -62,7 +62,7 @@ func (p *Planner) judgeSurge(f *flight, now time.Time) (result *move.Result, fin
 		return &move.Result{Move: f.Move, Outcome: move.NeverCreated, Detail: detail, Ended: now}, false
 	}
 	asIfGone := *f
-	asIfGone.left = true
+	asIfGone.left = now
 	result, final = p.judge(&asIfGone, now)
 	return result, final && result.Outcome != move.Helped
 }

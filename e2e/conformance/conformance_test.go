@@ -19,6 +19,7 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 1, "how many clusters to make of each kind")
+	least  = flag.Int("least", 200, "how many pods the scheduler must have placed")
 	seed   = flag.Uint64("seed", 1, "picks the clusters")
 	scores = flag.Bool("scores", false, "have the scheduler log its scores, to show them beside a wrong prediction's")
 )
@@ -129,6 +130,9 @@ func TestPredictionsMatchTheScheduler(t *testing.T) {
 	}
 	t.Logf("Kubernetes %s: %s", version, all)
 	t.Logf("refusals in the scheduler's messages: %v", all.refusals)
+	if all.placed < *least {
+		t.Errorf("only %d pods were placed, want at least %d", all.placed, *least)
+	}
 	if all.won*100 < all.placed*99 {
 		t.Errorf("the scheduler's node was a predicted winner for %d of %d pods, want 99%%", all.won, all.placed)
 	}

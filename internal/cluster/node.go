@@ -109,6 +109,8 @@ func (n *Node) attractsLike(other *Node) bool {
 type ExpiredLease struct {
 	Node    string
 	Renewed time.Time
+	// Found is when reseat saw that it had expired.
+	Found time.Time
 }
 
 // Key implements Object.

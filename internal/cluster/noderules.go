@@ -1,6 +1,9 @@
 package cluster
 
 import (
+	"slices"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -33,6 +36,26 @@ func newNodeRules(selector map[string]string, affinity *corev1.NodeAffinity, tol
 // Requires reports whether the rules rule out any node by its labels.
 func (r *NodeRules) Requires() bool {
 	return len(r.NodeSelector) > 0 || r.Affinity != nil && r.Affinity.RequiredDuringSchedulingIgnoredDuringExecution != nil
+}
+
+// Confined reports whether the rules choose nodes by more than their operating
+// system and architecture, which many charts require as a matter of course.
+func (r *NodeRules) Confined() bool {
+	chooses := func(key string) bool {
+		key = strings.TrimPrefix(key, "beta.")
+		return key != corev1.LabelOSStable && key != corev1.LabelArchStable
+	}
+	for key := range r.NodeSelector {
+		if chooses(key) {
+			return true
+		}
+	}
+	if r.Affinity == nil || r.Affinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return false
+	}
+	return !slices.ContainsFunc(r.Affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
+		return len(term.MatchFields) == 0 && !slices.ContainsFunc(term.MatchExpressions, func(e corev1.NodeSelectorRequirement) bool { return chooses(e.Key) })
+	})
 }
 
 // Prefers reports whether the rules have a preferred node affinity.

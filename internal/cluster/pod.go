@@ -100,6 +100,9 @@ func (p *Pod) Finished() bool { return p.Phase == corev1.PodSucceeded || p.Phase
 // Live reports whether the pod has neither finished nor begun to terminate.
 func (p *Pod) Live() bool { return !p.Terminating && !p.Finished() }
 
+// AllRestarts counts the restarts of its containers, init containers included.
+func (p *Pod) AllRestarts() int32 { return p.Restarts + p.InitRestarts }
+
 // Stopped returns the containers that are waiting or have terminated.
 func (p *Pod) Stopped() []StoppedContainer {
 	if p.Detail == nil {

@@ -64,6 +64,8 @@ type Move struct {
 	Steer []string
 	// GracePeriod overrides the pod's own, in seconds.
 	GracePeriod *int64
+	// Background says that the pod has been asked to leave, and something else is to remove it.
+	Background bool
 
 	Decided time.Time
 	// Cause is the trigger behind the move, and Span the run that decided it.

@@ -10,19 +10,23 @@ import (
 
 // Record is a move as it is stored and shown. Its JSON form is a stable format.
 type Record struct {
-	Namespace string      `json:"namespace"`
-	Pod       string      `json:"pod"`
-	UID       types.UID   `json:"uid"`
-	Workload  cluster.Key `json:"workload"`
-	Profile   string      `json:"profile,omitempty"`
-	Strategy  string      `json:"strategy"`
-	Optional  bool        `json:"optional,omitempty"`
-	WasReady  bool        `json:"wasReady,omitempty"`
-	Why       string      `json:"why"`
-	Method    Method      `json:"method"`
-	From      string      `json:"from,omitempty"`
-	Predicted string      `json:"predicted,omitempty"`
-	Steer     []string    `json:"steer,omitempty"`
+	Namespace  string      `json:"namespace"`
+	Pod        string      `json:"pod"`
+	UID        types.UID   `json:"uid"`
+	Workload   cluster.Key `json:"workload"`
+	Profile    string      `json:"profile,omitempty"`
+	Strategy   string      `json:"strategy"`
+	Optional   bool        `json:"optional,omitempty"`
+	CleanUp    bool        `json:"cleanUp,omitempty"`
+	WasReady   bool        `json:"wasReady,omitempty"`
+	Restarts   int32       `json:"restarts,omitempty"`
+	Why        string      `json:"why"`
+	Method     Method      `json:"method"`
+	From       string      `json:"from,omitempty"`
+	Predicted  string      `json:"predicted,omitempty"`
+	Leaves     string      `json:"leaves,omitempty"`
+	Steer      []string    `json:"steer,omitempty"`
+	Background bool        `json:"background,omitempty"`
 
 	Trigger   string    `json:"trigger,omitempty"`
 	Triggered time.Time `json:"triggered,omitzero"`
@@ -42,8 +46,9 @@ type Record struct {
 func (m *Move) Record() Record {
 	return Record{
 		Namespace: m.Pod.Namespace, Pod: m.Pod.Name, UID: m.Pod.UID, Workload: m.Pod.Workload(),
-		Profile: m.Profile, Strategy: m.Strategy, Optional: m.Rank.Optional(), Why: m.Why, Method: m.Method,
-		WasReady: m.Pod.Ready, From: m.Pod.Node, Predicted: m.To, Steer: m.Steer,
+		Profile: m.Profile, Strategy: m.Strategy, Optional: m.Rank.Optional(), CleanUp: m.Rank == CleanUp, Why: m.Why, Method: m.Method,
+		WasReady: m.Pod.Ready, Restarts: m.Pod.AllRestarts(), From: m.Pod.Node, Predicted: m.To, Leaves: m.Leaves,
+		Steer: m.Steer, Background: m.Background,
 		Trigger: m.Cause.String(), Triggered: m.Cause.At, TraceID: m.Span.Trace(), Started: m.Decided,
 	}
 }

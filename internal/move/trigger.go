@@ -110,4 +110,6 @@ type Run struct {
 	Origin                 Cause
 	Queued, Started, Ended time.Time
 	Moves, Holds           int
+	// Reasons are those of the holds, sorted, and each once.
+	Reasons []string
 }

@@ -12,10 +12,10 @@ import (
 // Pinned returns what the scheduler would get wrong about the pod on any other
 // node: it would place the pod, but the pod's data would not follow.
 func (p *Predictor) Pinned(pod *cluster.Pod) *move.Hold {
-	const fix = "give the pod a node selector or affinity for the nodes that have the directory"
 	c := p.cycle.cluster
-	if path := pod.Volumes.HostPath; path != "" && !pod.Rules.Requires() {
-		return move.Holdf(move.VolumeBound, 0, "hostPath volume %s would stay behind on %s", path, pod.Node).Fixf(fix)
+	if path := pod.Volumes.HostPath; path != "" && !pod.Rules.Confined() {
+		return move.Holdf(move.VolumeBound, 0, "hostPath volume %s would stay behind on %s", path, pod.Node).
+			Fixf("give the pod a node selector or affinity for the nodes that have the directory")
 	}
 	for _, name := range pod.Volumes.Claims {
 		claim := c.Claim(pod.Namespace, name)
@@ -23,9 +23,9 @@ func (p *Predictor) Pinned(pod *cluster.Pod) *move.Hold {
 			continue
 		}
 		m := mountOf(c, claim)
-		if m.volume != nil && m.volume.HostPath != "" && !m.volume.Confined() && !pod.Rules.Requires() {
+		if m.volume != nil && m.volume.HostPath != "" && !m.volume.Confined() {
 			return move.Holdf(move.VolumeBound, move.OnScheduling, "%s is the hostPath %s, which would stay behind on %s",
-				&m, m.volume.HostPath, pod.Node).Fixf(fix)
+				&m, m.volume.HostPath, pod.Node).Fixf("give the PersistentVolume a nodeAffinity for the nodes that have the directory")
 		}
 		if other := otherUser(c, pod, name); other != nil && claim.SingleNode() {
 			return move.Holdf(move.VolumeBound, move.OnPods|move.OnScheduling, "claim %s is ReadWriteOnce, and pod %s keeps it on %s",

@@ -136,6 +136,9 @@ func (r *profileReader) readPlugins(points map[string]pluginSet) error {
 		if !slices.Contains(decidingPoints, point) {
 			r.cannotModel("the extension point %q", point)
 		}
+		if (point == "preFilter" || point == "preScore") && len(points[point].Disabled) > 0 {
+			r.cannotModel("plugins that are disabled under %q", point)
+		}
 		for _, entry := range points[point].Enabled {
 			if entry.Weight < 0 {
 				return fmt.Errorf("the weight of %s must not be negative", entry.Name)

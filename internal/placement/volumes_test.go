@@ -169,14 +169,16 @@ func TestPinned(t *testing.T) {
 	directory := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/data"}}
 	hostPath := func(v *pv) { v.Spec.CSI, v.Spec.HostPath = nil, directory.HostPath }
 	for name, tc := range map[string]landing{
-		"a bare hostPath":                 {pod: ghost("db").On("a").Volume(directory), want: "VolumeBound: /data"},
-		"one with a selector":             {pod: ghost("db").On("a").Volume(directory).Selects("has", "data")},
-		"a hostPath behind a claim":       {cluster: parts{data(hostPath)}, pod: db, want: "VolumeBound: pv-data"},
-		"one that the scheduler can see":  {cluster: parts{data(hostPath, reaching(hostname, "a"))}, pod: db},
-		"a claim of its own":              {cluster: parts{data()}, pod: db},
-		"a claim that a neighbour uses":   {cluster: parts{data(), db.Copy("backup")}, pod: db, want: "VolumeBound: claim data is ReadWriteOnce, and pod backup"},
-		"a neighbour that is leaving":     {cluster: parts{data(), db.Copy("backup").Terminating()}, pod: db},
-		"a claim that many nodes can use": {cluster: parts{bound("data", corev1.ReadWriteMany), db.Copy("backup")}, pod: db},
+		"a bare hostPath":                     {pod: ghost("db").On("a").Volume(directory), want: "VolumeBound: /data"},
+		"one with a selector":                 {pod: ghost("db").On("a").Volume(directory).Selects("has", "data")},
+		"one on any Linux node":               {pod: ghost("db").On("a").Volume(directory).Selects(corev1.LabelOSStable, "linux"), want: "VolumeBound: /data"},
+		"a claim's, whatever the pod selects": {cluster: parts{data(hostPath)}, pod: db.Copy("db").Selects("pool", "a"), want: "VolumeBound: pv-data"},
+		"a hostPath behind a claim":           {cluster: parts{data(hostPath)}, pod: db, want: "VolumeBound: pv-data"},
+		"one that the scheduler can see":      {cluster: parts{data(hostPath, reaching(hostname, "a"))}, pod: db},
+		"a claim of its own":                  {cluster: parts{data()}, pod: db},
+		"a claim that a neighbour uses":       {cluster: parts{data(), db.Copy("backup")}, pod: db, want: "VolumeBound: claim data is ReadWriteOnce, and pod backup"},
+		"a neighbour that is leaving":         {cluster: parts{data(), db.Copy("backup").Terminating()}, pod: db},
+		"a claim that many nodes can use":     {cluster: parts{bound("data", corev1.ReadWriteMany), db.Copy("backup")}, pod: db},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tc.cluster = append(tc.cluster, ct.Node("a"), tc.pod)

@@ -81,6 +81,7 @@ func (t *Tracing) run(run *move.Run) move.SpanRef {
 			attribute.String("reseat.scope", run.Key.Scope.String()),
 			attribute.Int("reseat.moves", run.Moves),
 			attribute.Int("reseat.holds", run.Holds),
+			attribute.StringSlice("reseat.hold.reasons", run.Reasons),
 		},
 	})
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"reseat.dev/reseat/internal/cluster"
-	. "reseat.dev/reseat/internal/cluster/clustertest" //nolint:revive,staticcheck // cases read as sentences
+	. "reseat.dev/reseat/internal/cluster/clustertest"
 	"reseat.dev/reseat/internal/placement"
 )
 
