@@ -1,3 +1,7 @@
 .PHONY: conformance
 conformance: ## Compare over 2,000 predictions with what the real kube-scheduler does; SEED=n picks other clusters
 	go test -C e2e -count=1 -timeout=30m -v ./conformance -rounds=7 -least=2000 -seed=$(or $(SEED),1)
+
+.PHONY: simulate
+simulate: ## Run the property tests on 1,000 random clusters, and print how often a helpful move was left unmade
+	go test -count=1 -timeout=30m -v ./controller -run 'AnyCluster|RebalanceIgnoresChurn' -seeds=1000 | grep -Ev '^ *(=== |--- PASS)'

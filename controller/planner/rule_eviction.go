@@ -115,7 +115,7 @@ func (r *run) overBudget(pod *cluster.Pod, budgets []*cluster.Budget) *move.Hold
 		return blocked("the PodDisruptionBudget %s shields it although it is not Ready", budget.Name).
 			Fixf("set unhealthyPodEvictionPolicy: AlwaysAllow on the PodDisruptionBudget %s", budget.Name)
 	}
-	hold := blocked("the PodDisruptionBudget %s allows no disruption: %d pods are healthy, and it wants %d", budget.Name, budget.Healthy, budget.DesiredHealthy).
+	hold := blocked("the PodDisruptionBudget %s allows no disruption: it wants %d healthy, and has %d", budget.Name, budget.DesiredHealthy, budget.Healthy).
 		Fixf("add a replica, or loosen the PodDisruptionBudget %s", budget.Name)
 	hold.On |= move.OnMoves
 	return hold
