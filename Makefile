@@ -9,9 +9,10 @@ tool = "$$(go run -C $(CURDIR)/e2e ./cmd/tool $(1))"
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
+# gRPC's debug pages use templates, which make the linker keep every method of every type.
 .PHONY: build
 build: ## Build bin/reseat
-	go build -o bin/reseat ./cmd/reseat
+	CGO_ENABLED=0 go build -tags=grpcnotrace -o bin/reseat ./cmd/reseat
 
 .PHONY: demo
 demo: bin/demo ## Play a power cut on a real control plane, and watch reseat recover from it

@@ -63,7 +63,7 @@ func (s *Rebalance) Balance(v *View) {
 	for _, node := range v.Nodes() {
 		if node.Open() && s.weighs(v, node) && r.measures(node) {
 			r.nodes = append(r.nodes, node)
-		} else if s.SkipAutoscaledNodes && autoscaled(node) {
+		} else if s.SkipAutoscaledNodes && node.Autoscaled {
 			v.Note("Rebalance leaves alone the nodes that an autoscaler consolidates, since the two would undo each other's work")
 		}
 	}
@@ -83,20 +83,7 @@ func (s *Rebalance) Guard(v *View, pod *cluster.Pod) Objection {
 }
 
 func (s *Rebalance) weighs(v *View, node *cluster.NodeState) bool {
-	return v.Sees(node) && node.Allocatable.MilliCPU > 0 && node.Allocatable.Memory > 0 && (!s.SkipAutoscaledNodes || !autoscaled(node))
-}
-
-// autoscaled reports whether an autoscaler packs pods so as to remove the node.
-func autoscaled(node *cluster.NodeState) bool {
-	if node.Marks.Is(cluster.MarkDoNotDisrupt, "true") || node.Marks.Is(cluster.MarkScaleDownDisabled, "true") {
-		return false
-	}
-	for i := range node.Taints {
-		if node.Taints[i].Key == "DeletionCandidateOfClusterAutoscaler" {
-			return true
-		}
-	}
-	return node.Labels["karpenter.sh/nodepool"] != "" || node.Labels["karpenter.sh/provisioner-name"] != ""
+	return v.Sees(node) && node.Allocatable.MilliCPU > 0 && node.Allocatable.Memory > 0 && (!s.SkipAutoscaledNodes || !node.Autoscaled)
 }
 
 // rebalancing is one run of Rebalance.
@@ -181,13 +168,25 @@ func (r *rebalancing) due(source, target *cluster.NodeState, mean float64) bool 
 	return gap >= start-tolerance || gap > stop+tolerance && (r.v.Effort.Sources[source.Name] || r.v.Effort.Targets[target.Name])
 }
 
-func (r *rebalancing) propose(source *cluster.NodeState, behind bool) []Proposal {
+// anyDue rules out most sources with no look at their pods. The emptiest node of
+// all is often one that none of them could run on.
+func (r *rebalancing) anyDue(source *cluster.NodeState) bool {
 	if len(r.v.Effort.Targets) == 0 && !r.due(source, r.nodes[len(r.nodes)-1], 0) {
+		return false
+	}
+	return slices.ContainsFunc(source.Pools, func(pool cluster.Pool) bool {
+		targets := r.poolOf(pool.Rules).emptiest
+		return len(targets) > 0 && r.due(source, targets[0], 0)
+	})
+}
+
+func (r *rebalancing) propose(source *cluster.NodeState, behind bool) []Proposal {
+	if !r.anyDue(source) {
 		return nil
 	}
 	var proposals []Proposal
 	for _, pod := range source.Pods {
-		if !pod.Live() || pod.Static || pod.Owner.Kind == cluster.KindDaemonSet {
+		if !pod.Live() || pod.BelongsToNode() {
 			continue
 		}
 		p := r.poolOf(pod.Rules)

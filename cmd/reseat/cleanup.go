@@ -12,10 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
 	"reseat.dev/reseat/controller/state"
+	"reseat.dev/reseat/internal/kube"
 )
 
 const cleanupTimeout = 5 * time.Minute
@@ -26,7 +26,7 @@ type cleanup struct {
 	leaseNamespace, leaseName string
 	patience                  time.Duration
 
-	client     kubernetes.Interface
+	client     kube.Client
 	store      *state.Store
 	undoWrites cleanupStep
 }

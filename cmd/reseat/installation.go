@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"reseat.dev/reseat/controller/state"
+	"reseat.dev/reseat/internal/kube"
 )
 
 const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
@@ -33,7 +33,7 @@ func (i *installation) addFlags(flags *pflag.FlagSet) {
 
 // find returns the namespaces in which reseat is installed, or the one that the
 // flag names. Failing both it returns the default, and guessed is true.
-func (i *installation) find(ctx context.Context, client kubernetes.Interface) (namespaces []string, guessed bool, err error) {
+func (i *installation) find(ctx context.Context, client kube.Client) (namespaces []string, guessed bool, err error) {
 	if i.namespace != "" {
 		return []string{i.namespace}, false, nil
 	}
@@ -45,7 +45,7 @@ func (i *installation) find(ctx context.Context, client kubernetes.Interface) (n
 }
 
 // findOne is find, for a command that must not act on several installations.
-func (i *installation) findOne(ctx context.Context, client kubernetes.Interface) (string, error) {
+func (i *installation) findOne(ctx context.Context, client kube.Client) (string, error) {
 	namespaces, _, err := i.find(ctx, client)
 	if err != nil {
 		return "", err
@@ -56,10 +56,10 @@ func (i *installation) findOne(ctx context.Context, client kubernetes.Interface)
 	return namespaces[0], nil
 }
 
-func (c *connection) clientset() (kubernetes.Interface, error) {
+func (c *connection) clientset() (kube.Client, error) {
 	config, err := c.config()
 	if err != nil {
 		return nil, err
 	}
-	return kubernetes.NewForConfig(config)
+	return kube.New(config)
 }

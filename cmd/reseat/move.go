@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/kubernetes"
 
 	"reseat.dev/reseat/controller/state"
+	"reseat.dev/reseat/internal/kube"
 )
 
 const (
@@ -93,7 +93,7 @@ func (m *mover) connect(cmd *cobra.Command, r *request) error {
 	return m.run(cmd, client, r)
 }
 
-func (m *mover) run(cmd *cobra.Command, client kubernetes.Interface, r *request) error {
+func (m *mover) run(cmd *cobra.Command, client kube.Client, r *request) error {
 	r.client = client
 	ctx, cancel := context.WithTimeout(cmd.Context(), requestTime)
 	defer cancel()

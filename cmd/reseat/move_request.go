@@ -11,14 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 
 	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/kube"
 )
 
 // request is the annotation that asks for a pod to move, or a node to be cleared.
 type request struct {
-	client kubernetes.Interface
+	client kube.Client
 	// namespace is "" for a node.
 	namespace, name string
 	uid             types.UID

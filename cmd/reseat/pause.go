@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"reseat.dev/reseat/controller/state"
+	"reseat.dev/reseat/internal/kube"
 )
 
 const pauseTimeout = 30 * time.Second
@@ -44,7 +44,7 @@ names one, every reseat in the cluster is paused.`,
 	return cmd
 }
 
-func pauseAll(cmd *cobra.Command, client kubernetes.Interface, where installation, reason string) error {
+func pauseAll(cmd *cobra.Command, client kube.Client, where installation, reason string) error {
 	ctx, cancel := context.WithTimeout(cmd.Context(), pauseTimeout)
 	defer cancel()
 	namespaces, guessed, err := where.find(ctx, client)
@@ -96,7 +96,7 @@ func newResumeCommand() *cobra.Command {
 	return cmd
 }
 
-func resumeOne(cmd *cobra.Command, client kubernetes.Interface, where installation) error {
+func resumeOne(cmd *cobra.Command, client kube.Client, where installation) error {
 	ctx, cancel := context.WithTimeout(cmd.Context(), pauseTimeout)
 	defer cancel()
 	namespace, err := where.findOne(ctx, client)
@@ -135,7 +135,7 @@ func pauseOrigin(pause *state.Pause) string {
 }
 
 // whoAmI returns "" rather than hold up a pause.
-func whoAmI(ctx context.Context, client kubernetes.Interface) string {
+func whoAmI(ctx context.Context, client kube.Client) string {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	review, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})

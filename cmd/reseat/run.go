@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/kubernetes"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -21,6 +20,7 @@ import (
 	"reseat.dev/reseat/controller/evictor"
 	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/controller/status"
+	"reseat.dev/reseat/internal/kube"
 	"reseat.dev/reseat/internal/policy"
 	"reseat.dev/reseat/internal/telemetry"
 	"reseat.dev/reseat/strategies"
@@ -159,7 +159,7 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	client, err := kubernetes.NewForConfig(config)
+	client, err := kube.New(config)
 	if err != nil {
 		return err
 	}

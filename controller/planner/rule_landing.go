@@ -145,8 +145,8 @@ func (r *run) faultFinder(c *candidate) fault {
 				return &landingFault{move.Conflict, harm}
 			}
 		}
-		if c.Rank.Optional() && !r.policy.AllowOtherArchitectures && !r.runsOn(c, node.Arch()) {
-			return &landingFault{move.OtherArchitecture, node.Arch()}
+		if c.Rank.Optional() && !r.policy.AllowOtherArchitectures && !r.runsOn(c, node.Arch) {
+			return &landingFault{move.OtherArchitecture, node.Arch}
 		}
 		return nil
 	}
@@ -172,9 +172,9 @@ func (r *run) objections(c *candidate) []strategies.Objection {
 }
 
 func (r *run) runsOn(c *candidate, arch string) bool {
-	return arch == "" || arch == c.node.Arch() || c.node.Arch() == "" ||
+	return arch == "" || arch == c.node.Arch || c.node.Arch == "" ||
 		slices.ContainsFunc(r.cluster.Workload(c.Pod.Workload()).Pods, func(pod *cluster.Pod) bool {
-			return r.cluster.Serving(pod) && r.cluster.Node(pod.Node).Arch() == arch
+			return r.cluster.Serving(pod) && r.cluster.Node(pod.Node).Arch == arch
 		})
 }
 

@@ -85,7 +85,7 @@ func (r release) compile(ctx context.Context, p platform) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "reseat")
-	cmd := exec.CommandContext(ctx, "go", "build", "-C", r.source, "-trimpath",
+	cmd := exec.CommandContext(ctx, "go", "build", "-C", r.source, "-trimpath", "-tags=grpcnotrace",
 		"-ldflags=-s -w -X main.release="+r.version, "-o", path, "./cmd/reseat")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch)
 	cmd.Stderr = os.Stderr

@@ -81,9 +81,6 @@ func (n *Node) TaintsNotOn(other *Node) []corev1.Taint {
 // Outgrew reports whether n can give out more of anything than old could.
 func (n *Node) Outgrew(old *Node) bool { return n.Allocatable.exceeds(&old.Allocatable) }
 
-// Arch returns the node's CPU architecture, or "" if it isn't labelled.
-func (n *Node) Arch() string { return n.Labels[corev1.LabelArchStable] }
-
 // Zone returns the node's zone, or "" if it has none.
 func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }
 

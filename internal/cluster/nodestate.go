@@ -9,12 +9,15 @@ import (
 // NodeState is a node together with the pods on it.
 type NodeState struct {
 	*Node
+	Traits
 	// Pods are all the pods bound to the node, finished ones too, in no order.
 	Pods []*Pod
 	// Used is what the scheduler counts: every pod that has not finished.
 	Used Demand
 	// Staying is Used without the terminating pods.
 	Staying Demand
+	// Pools has an entry for each NodeRules among the live pods that could run elsewhere.
+	Pools []Pool
 	// PortUsers are the unfinished pods that take a host port.
 	PortUsers []*Pod
 	// Mounts counts the claims and disks of the unfinished pods, shared ones repeatedly.
@@ -25,6 +28,12 @@ type NodeState struct {
 	Index int
 	// turnover counts the changes to Used.
 	turnover uint64
+}
+
+// Pool counts a node's pods that have the same nodes to go to.
+type Pool struct {
+	Rules *NodeRules
+	pods  int64
 }
 
 // Up reports whether the node is alive.
@@ -95,7 +104,7 @@ func (c *Cluster) indexNode(name string, node *Node) {
 		c.countImages(old, -1)
 		c.countImages(node, 1)
 	}
-	state.Node = node
+	state.Node, state.Traits = node, traitsOf(node)
 	switch {
 	case old == nil:
 		at, _ := slices.BinarySearchFunc(c.sorted, name, func(n *NodeState, name string) int { return cmp.Compare(n.Name, name) })
@@ -158,5 +167,18 @@ func (n *NodeState) count(pod *Pod, times int64) {
 	n.Mounts += int(times) * (len(pod.Volumes.Claims) + len(pod.Volumes.Ephemeral) + len(pod.Volumes.Disks))
 	if !pod.Terminating {
 		n.Staying.add(&pod.Demand, times)
+	}
+	if pod.Live() && !pod.BelongsToNode() {
+		n.countInPool(pod.Rules, times)
+	}
+}
+
+func (n *NodeState) countInPool(rules *NodeRules, times int64) {
+	i := slices.IndexFunc(n.Pools, func(pool Pool) bool { return pool.Rules == rules })
+	if i < 0 {
+		i, n.Pools = len(n.Pools), append(n.Pools, Pool{Rules: rules})
+	}
+	if n.Pools[i].pods += times; n.Pools[i].pods == 0 {
+		n.Pools = slices.Delete(n.Pools, i, i+1)
 	}
 }

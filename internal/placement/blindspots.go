@@ -3,8 +3,6 @@ package placement
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 )
@@ -55,7 +53,7 @@ func (p *Predictor) Unsafe(t *cluster.Template, node *cluster.NodeState) *move.H
 		return move.Holdf(move.UnsafeNode, move.OnRoom, "it could land on %s, which is not Ready", node.Name)
 	case node.Silent:
 		return move.Holdf(move.UnsafeNode, move.OnRoom, "it could land on %s, whose Lease has expired", node.Name)
-	case isVirtual(node):
+	case node.Virtual:
 		return move.Holdf(move.UnsafeNode, move.OnRoom, "it could land on %s, which is a virtual node", node.Name)
 	}
 	c := p.cycle.cluster
@@ -68,12 +66,6 @@ func (p *Predictor) Unsafe(t *cluster.Template, node *cluster.NodeState) *move.H
 		}
 	}
 	return nil
-}
-
-func isVirtual(node *cluster.NodeState) bool {
-	return node.Labels["type"] == "virtual-kubelet" || node.Labels["eks.amazonaws.com/compute-type"] == "fargate" ||
-		node.Labels["liqo.io/type"] == "virtual-node" ||
-		slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool { return taint.Key == "virtual-kubelet.io/provider" })
 }
 
 func runsDriver(c *cluster.Cluster, node *cluster.NodeState, driver string) bool {

@@ -16,12 +16,12 @@ import (
 	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	recordutil "k8s.io/client-go/tools/record/util"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/lru"
 
 	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/kube"
 )
 
 const (
@@ -38,7 +38,7 @@ const (
 // won't do: it can't be flushed before a Job exits, it merges Events that name
 // different pods, and it needs the right to patch, which upstream's RBAC lacks.
 type events struct {
-	client         kubernetes.Interface
+	client         kube.Client
 	instance       string
 	upstream       bool
 	notifyFailures atomic.Bool
@@ -52,7 +52,7 @@ type events struct {
 	abort            context.CancelFunc
 }
 
-func startEvents(ctx context.Context, client kubernetes.Interface, upstream bool, dropped prometheus.Counter) *events {
+func startEvents(ctx context.Context, client kube.Client, upstream bool, dropped prometheus.Counter) *events {
 	host, _ := os.Hostname() // the fallback below is as good
 	e := &events{
 		client: client, instance: clip(cmp.Or(host, "reseat"), instanceLimit), upstream: upstream,

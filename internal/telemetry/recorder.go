@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"k8s.io/client-go/kubernetes"
 
+	"reseat.dev/reseat/internal/kube"
 	"reseat.dev/reseat/internal/move"
 )
 
@@ -22,7 +22,7 @@ const flushTimeout = time.Second
 type Options struct {
 	Version string
 	// Client writes the Events. With none, or in a dry run, there are no Events.
-	Client kubernetes.Interface
+	Client kube.Client
 	DryRun bool
 	// Upstream adds the metrics and Events of kubernetes-sigs/descheduler.
 	Upstream bool

@@ -3,8 +3,8 @@ kind: PodExplanation
 namespace: apps
 node: n2
 obstacle:
-  detail: 'the PodDisruptionBudget db allows no disruption: 1 pods are healthy, and
-    it wants 1'
+  detail: 'the PodDisruptionBudget db allows no disruption: it wants 1 healthy, and
+    has 1'
   fix: add a replica, or loosen the PodDisruptionBudget db
   reason: DisruptionBudget
   waitsFor: the disruption budget to allow it
@@ -59,8 +59,8 @@ rules:
 - rule: it can surge, if it asks to
 - rule: its workload can spare it
 - obstacle:
-    detail: 'the PodDisruptionBudget db allows no disruption: 1 pods are healthy,
-      and it wants 1'
+    detail: 'the PodDisruptionBudget db allows no disruption: it wants 1 healthy,
+      and has 1'
     fix: add a replica, or loosen the PodDisruptionBudget db
     reason: DisruptionBudget
     waitsFor: the disruption budget to allow it
@@ -79,8 +79,8 @@ source:
   state: reseat/reseat-state
 strategies:
 - obstacle:
-    detail: 'the PodDisruptionBudget db allows no disruption: 1 pods are healthy,
-      and it wants 1'
+    detail: 'the PodDisruptionBudget db allows no disruption: it wants 1 healthy,
+      and has 1'
     fix: add a replica, or loosen the PodDisruptionBudget db
     reason: DisruptionBudget
     waitsFor: the disruption budget to allow it
@@ -92,8 +92,8 @@ strategies:
   strategy: Requested
   wants: false
 strategy: RemovePodsViolatingNodeTaints
-summary: 'It is held: the PodDisruptionBudget db allows no disruption: 1 pods are
-  healthy, and it wants 1.'
+summary: 'It is held: the PodDisruptionBudget db allows no disruption: it wants 1
+  healthy, and has 1.'
 time: "2000-01-01T00:00:00Z"
 verdict: Held
 workload:

@@ -1,0 +1,35 @@
+package cluster
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Traits are read from a node's labels, taints and marks when it changes, so that
+// a pass over all nodes looks nothing up in a map.
+type Traits struct {
+	// Arch is the CPU architecture, or "" if the node isn't labelled with one.
+	Arch string
+	// Autoscaled says that an autoscaler packs pods so as to remove the node.
+	Autoscaled bool
+	// Virtual says that the node stands for a service that runs pods elsewhere.
+	Virtual bool
+}
+
+func traitsOf(n *Node) Traits {
+	if n == nil {
+		return Traits{}
+	}
+	tainted := func(key string) bool {
+		return slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
+	}
+	exempt := n.Marks.Is(MarkDoNotDisrupt, "true") || n.Marks.Is(MarkScaleDownDisabled, "true")
+	return Traits{
+		Arch: n.Labels[corev1.LabelArchStable],
+		Autoscaled: !exempt && (tainted("DeletionCandidateOfClusterAutoscaler") ||
+			n.Labels["karpenter.sh/nodepool"] != "" || n.Labels["karpenter.sh/provisioner-name"] != ""),
+		Virtual: n.Labels["type"] == "virtual-kubelet" || n.Labels["eks.amazonaws.com/compute-type"] == "fargate" ||
+			n.Labels["liqo.io/type"] == "virtual-node" || tainted("virtual-kubelet.io/provider"),
+	}
+}
