@@ -80,12 +80,12 @@ func (v *View) offerAll(find func() []Proposal) {
 // again from the worst, so that sources come down together. Behind says that a
 // worse source is waiting its turn, and will want the room.
 func (v *View) relieve(sources func() []*cluster.NodeState, propose func(source *cluster.NodeState, behind bool) []Proposal) {
-	done := map[*cluster.NodeState]bool{}
+	done := make([]bool, len(v.Nodes()))
 	behind := false
 	for moved := true; moved; {
 		moved = false
 		for _, source := range sources() {
-			if done[source] {
+			if done[source.Index] {
 				continue
 			}
 			answer := v.offerFirst(propose(source, behind))
@@ -95,7 +95,7 @@ func (v *View) relieve(sources func() []*cluster.NodeState, propose func(source 
 			if moved = answer == Accepted; moved {
 				break
 			}
-			done[source], behind = true, behind || answer == Later
+			done[source.Index], behind = true, behind || answer == Later
 		}
 	}
 }

@@ -177,6 +177,8 @@ func (r *run) accept(c *candidate) {
 	f := &flight{Move: m, next: c.next, replicas: c.replicas, budgets: r.cluster.Budgets(c.Pod.Template), futile: r.futileLandings(c)}
 	r.flights = append(r.flights, f)
 	f.counted, f.tie = r.ownTaints(), c.tie
+	f.rivals = slices.DeleteFunc(slices.Clone(c.prediction.Winners), func(node *cluster.NodeState) bool { return node == c.prediction.Likely })
+	f.rivalsEpoch = r.cluster.LabelEpoch()
 	r.showTaints(m.Steer, true)
 	r.assume(f)
 	r.decision.Moves = append(r.decision.Moves, m)

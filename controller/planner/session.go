@@ -114,7 +114,7 @@ func (s *Session) assume(f *flight) {
 // even cluster thousands of nodes could win each move.
 func (s *Session) reserveForFlights() {
 	for _, f := range s.unreserved {
-		if epoch := s.cluster.NodeEpoch(); f.rivals == nil || f.rivalsEpoch != epoch {
+		if epoch := s.cluster.LabelEpoch(); f.rivals == nil || f.rivalsEpoch != epoch {
 			f.rivals, f.rivalsEpoch = make([]*cluster.NodeState, 0, len(f.Winners)), epoch
 			for _, name := range f.Winners {
 				if node := s.cluster.Node(name); node != nil && name != f.To {

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"maps"
 	"slices"
 	"time"
 	"unique"
@@ -95,10 +94,9 @@ func (n *Node) Draining() bool {
 	return n.Cordoned || slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return isDrainTaint(taint.Key) })
 }
 
-// attractsLike reports whether the same pods select and tolerate both nodes.
-func (n *Node) attractsLike(other *Node) bool {
-	return n.Cordoned == other.Cordoned && maps.Equal(n.Labels, other.Labels) &&
-		len(n.Taints) == len(other.Taints) && len(n.TaintsNotOn(other)) == 0
+// repelsLike reports whether the same pods tolerate both nodes.
+func (n *Node) repelsLike(other *Node) bool {
+	return n.Cordoned == other.Cordoned && len(n.Taints) == len(other.Taints) && len(n.TaintsNotOn(other)) == 0
 }
 
 // ExpiredLease stands for a node Lease that was found expired at start or after

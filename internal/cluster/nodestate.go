@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"unique"
 )
@@ -48,6 +49,7 @@ type nodeIndex struct {
 	sorted      []*NodeState
 	imageCounts map[unique.Handle[string]]int
 	nodeEpoch   uint64
+	labelEpoch  uint64
 	admissions  map[*NodeRules]*Admission
 	domains     map[domainsKey]Domains
 }
@@ -74,6 +76,9 @@ func (c *Cluster) Node(name string) *NodeState {
 // cordon change. Whatever was derived from those holds until then.
 func (c *Cluster) NodeEpoch() uint64 { return c.nodeEpoch }
 
+// LabelEpoch is a NodeEpoch that taints and cordons leave alone.
+func (c *Cluster) LabelEpoch() uint64 { return c.labelEpoch }
+
 // NodesWithImage returns how many nodes have pulled the image.
 func (c *Cluster) NodesWithImage(name unique.Handle[string]) int { return c.imageCounts[name] }
 
@@ -95,10 +100,17 @@ func (c *Cluster) dropIfUnused(name string, state *NodeState) {
 func (c *Cluster) indexNode(name string, node *Node) {
 	state := c.stateOf(name)
 	old := state.Node
-	if old == nil || node == nil || !old.attractsLike(node) {
-		c.nodeEpoch++
+	switch {
+	case old == nil || node == nil || !maps.Equal(old.Labels, node.Labels):
+		c.nodeEpoch, c.labelEpoch = c.nodeEpoch+1, c.labelEpoch+1
 		clear(c.admissions)
 		clear(c.domains)
+	case !old.repelsLike(node):
+		c.nodeEpoch++
+		for _, admission := range c.admissions {
+			admission.verdicts[state.Index], admission.favourites = 0, nil
+		}
+		maps.DeleteFunc(c.domains, func(key domainsKey, _ Domains) bool { return key.honorTaints })
 	}
 	if old == nil || node == nil || !slices.Equal(old.Images, node.Images) {
 		c.countImages(old, -1)

@@ -18,8 +18,8 @@ const cacheLimit = 128
 // nodeIndex is what follows from the nodes' labels and taints alone, laid out so
 // that a pass over all nodes looks nothing up in a map.
 type nodeIndex struct {
-	epoch uint64
-	nodes []*cluster.NodeState
+	epoch, labelEpoch uint64
+	nodes             []*cluster.NodeState
 	// order is the order in which the scheduler tries nodes.
 	order []nodeID
 	// discouraging are the nodes with a PreferNoSchedule taint.
@@ -33,7 +33,11 @@ func (x *nodeIndex) refresh(c *cluster.Cluster) {
 	if x.topologies != nil && x.epoch == c.NodeEpoch() {
 		return
 	}
-	*x = nodeIndex{epoch: c.NodeEpoch(), nodes: c.Nodes(), order: zonesInTurn(c.Nodes()), topologies: map[string]*topology{}}
+	if x.topologies == nil || x.labelEpoch != c.LabelEpoch() {
+		x.nodes, x.order, x.topologies = c.Nodes(), zonesInTurn(c.Nodes()), map[string]*topology{}
+	}
+	x.epoch, x.labelEpoch = c.NodeEpoch(), c.LabelEpoch()
+	x.discouraging, x.anyCordoned, x.anyTainted = nil, false, false
 	for _, node := range x.nodes {
 		x.anyCordoned = x.anyCordoned || node.Cordoned
 		x.anyTainted = x.anyTainted || len(node.Taints) > 0

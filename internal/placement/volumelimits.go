@@ -17,7 +17,7 @@ type storageIndex struct {
 // limits returns how many volumes a driver can attach to each node, or nil if any number.
 func (x *storageIndex) limits(c *cluster.Cluster, driver string) []int {
 	// Both only grow, so their sum changes when either does.
-	version := c.NodeEpoch() + c.Version(cluster.KindCSINode)
+	version := c.LabelEpoch() + c.Version(cluster.KindCSINode)
 	limits := x.limitsOf.get(version, driver, c.Nodes(), func(node *cluster.NodeState) int {
 		if drivers := csiNode(c, node.Name); drivers != nil {
 			if limit, ok := drivers.Limits[driver]; ok {
