@@ -37,6 +37,8 @@ const (
 	statusLag = 2 * time.Second
 	// shortWait is the longest that --once stays to try a refused eviction again.
 	shortWait = 5 * time.Second
+	// timerLag is how long after its time a retry may take to come out of the queue.
+	timerLag = time.Second
 )
 
 // windingDown reports whether --once has stopped listening to the cluster, whose
@@ -58,8 +60,8 @@ func (c *Controller) finishOnce(now time.Time) time.Time {
 			return time.Time{}
 		case held.Reason == move.DisruptionBudget && now.Before(caughtUp):
 			return caughtUp
-		case held.Reason == move.EvictionRefused && held.Until.After(now) && held.Until.Sub(now) <= shortWait:
-			return held.Until
+		case held.Reason == move.EvictionRefused && held.Until.Sub(now) <= shortWait && now.Before(held.Until.Add(timerLag)):
+			return held.Until.Add(timerLag)
 		}
 	}
 	c.summary.Finished = true

@@ -19,7 +19,8 @@ func (r *run) landing(c *candidate) *move.Hold {
 		return nil
 	}
 	like := likeness{c.Pod.Template, c.Pod.Node, c.Leaves, c.Rank}
-	if hold := r.hopeless[like]; hold != nil {
+	anywhere := likeness{template: like.template, rank: like.rank}
+	if hold := cmp.Or(r.hopeless[like], r.hopeless[anywhere]); hold != nil {
 		return hold
 	}
 	hold := r.steeredLanding(c)
@@ -27,10 +28,16 @@ func (r *run) landing(c *candidate) *move.Hold {
 		if r.hopeless == nil {
 			r.hopeless = map[likeness]*move.Hold{}
 		}
+		if unwelcome(hold) {
+			like = anywhere
+		}
 		r.hopeless[like] = hold
 	}
 	return hold
 }
+
+// unwelcome reports whether every node refuses the pod for its labels or taints.
+func unwelcome(hold *move.Hold) bool { return hold.Reason == move.NoRoom && hold.On&move.OnPods == 0 }
 
 // stranded reports whether a pod to clean up never started, on a node that is
 // down. Like an unscheduled one, it has no place to lose.
@@ -87,7 +94,7 @@ func (r *run) predict(pod *cluster.Pod, explain bool) (*cluster.Template, placem
 	if !pod.ReusesName() {
 		r.work += len(r.cluster.Nodes())
 		r.cluster.Put(pod.Leaving())
-		if prediction := r.predictor.Predict(next, options); prediction.Hold == nil || prediction.Hold.Reason != move.NoRoom {
+		if prediction := r.predictor.Predict(next, options); prediction.Hold == nil || prediction.Hold.Reason != move.NoRoom || unwelcome(prediction.Hold) {
 			return next, prediction
 		}
 	}

@@ -280,3 +280,21 @@ func TestALongRunGetsToItsEnd(t *testing.T) {
 		t.Errorf("the run yielded %d times, want a few", yields)
 	}
 }
+
+func TestOnlyAHoldThatAPodCouldLiftWaitsForPods(t *testing.T) {
+	for name, tc := range map[string]struct {
+		other NodeBuilder
+		want  move.Wake
+	}{
+		"every node is tainted": {Node("b").Taint("retired:NoSchedule"), 0},
+		"one node is full":      {Node("b").Size("1m", "1Mi"), move.OnPods},
+	} {
+		c := Cluster(Node("a").Taint("retired:NoSchedule"), tc.other, Pod("web").Requests("1", "").Replicas("a", "a"))
+		session := New(c, policy.Default(strategies.Catalog), DefaultConfig(), nil).Begin(Now)
+		held := session.Exhaust().Held
+		session.End()
+		if len(held) < 2 || held[1].Reason != move.NoRoom || held[1].On&move.OnPods != tc.want || held[1].On&move.OnNodes == 0 {
+			t.Errorf("%s: held %+v", name, held)
+		}
+	}
+}

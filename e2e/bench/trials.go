@@ -68,6 +68,7 @@ var trials = []trial{
 	{name: "floor", steps: []step{syncFloor}},
 	{name: "peer", policy: peerPolicy, args: []string{"--descheduling-interval=" + peerInterval.String()}, steps: []step{startUp, drain, latency, churn, takePeak}},
 	{name: "paged", on: standardAndLarge, env: []string{"KUBE_FEATURE_WatchListClient=false"}, steps: []step{startUp}},
+	{name: "throttled", on: standardAndLarge, args: []string{"--eviction-qps=0.01", "--eviction-burst=5"}, steps: []step{startUp}},
 	{name: "every", on: standardAndLarge, policy: everyStrategy, steps: []step{startUp}},
 	{name: "passes", on: standardAndLarge, args: []string{"--descheduling-interval=100ms"}, steps: []step{{"first pass", (*session).outlastStart, nil}, latency}},
 	{name: "reseat", steps: []step{startUp, rest, drain, latency, churn, join, takePeak, relist}},
@@ -86,7 +87,7 @@ type session struct {
 
 func (o *options) runTrial(ctx context.Context, w *world, t trial, results figures) error {
 	file := filepath.Join(o.out, w.name+"-"+t.name)
-	program, args := o.reseat, append([]string{"--kubeconfig=" + w.plane.ReseatKubeconfig, "--secure-port=0"}, t.args...)
+	program, args := o.reseat, []string{"--kubeconfig=" + w.plane.ReseatKubeconfig, "--secure-port=0"}
 	switch t.name {
 	case "floor":
 		program, args = o.floor, []string{w.plane.ReseatKubeconfig}
@@ -96,6 +97,7 @@ func (o *options) runTrial(ctx context.Context, w *world, t trial, results figur
 		args = append(args, "--status-address=", "--eviction-qps=1000", "--eviction-burst=1000", "--settle-time="+settleTime.String())
 		args = append(args, o.extraArgs...)
 	}
+	args = append(args, t.args...)
 	if t.policy != nil {
 		if err := os.WriteFile(file+".yaml", t.policy, 0o600); err != nil {
 			return err

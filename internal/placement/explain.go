@@ -68,8 +68,10 @@ const mostReasons = 10
 func (p *Predictor) noRoom() *move.Hold {
 	counts := map[string]int{}
 	var reasons []string
+	podsMatter := false
 	for _, node := range p.cycle.nodes {
-		reasons = p.refuser(node).complain(reasons[:0], node)
+		refuser := p.refuser(node)
+		reasons, podsMatter = refuser.complain(reasons[:0], node), podsMatter || !refuser.plugin().ignoresPods()
 		for _, reason := range reasons {
 			counts[reason]++
 		}
@@ -88,7 +90,11 @@ func (p *Predictor) noRoom() *move.Hold {
 	if extra := len(reasons) - mostReasons; extra > 0 {
 		reasons = append(reasons[:mostReasons], fmt.Sprintf("and %d more", extra))
 	}
-	return p.cycle.noNode("%s", strings.Join(reasons, ", "))
+	hold := p.cycle.noNode("%s", strings.Join(reasons, ", "))
+	if !podsMatter {
+		hold.On &^= move.OnPods
+	}
+	return hold
 }
 
 func (c *cycle) noNode(format string, args ...any) *move.Hold {

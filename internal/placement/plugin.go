@@ -39,6 +39,11 @@ func (p plugin) relative() bool {
 	return p != nodeResourcesFit && p != balancedAllocation && p != imageLocality
 }
 
+// ignoresPods reports whether a filter's verdict holds whichever pods come and go.
+func (p plugin) ignoresPods() bool {
+	return p == nodeName || p == nodeUnschedulable || p == taintToleration || p == nodeAffinity
+}
+
 // filter rules nodes out.
 type filter interface {
 	plugin() plugin
