@@ -309,3 +309,15 @@ func TestLargeReplicasAreNotPutWhereTheyWouldMoveAgain(t *testing.T) {
 		w.expectNoPodMovedTwice()
 	})
 }
+
+func TestAConflictWithADownNodesShareRunsOut(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.setNodes(Node("n1").Taint("tired:PreferNoSchedule"), Node("n2"), Node("n3").DownSince(time.Now()))
+		w.deploy(Pod("web"), "n1", "n1", "n2")
+		w.run(under(t, "RemovePodsViolatingNodeTaints: {includePreferNoSchedule: true}", "RemoveDuplicates"))
+		w.pass(time.Minute)
+		w.expectEvictions(0)
+		w.pass(time.Hour)
+		w.expectLayout(map[string]int{"n1": 1, "n2": 2})
+	})
+}

@@ -170,7 +170,8 @@ func (r *run) objections(c *candidate) []strategies.Objection {
 		if !guards || e.Rank() > c.Rank || e.dryRun && r.mode == Live || !e.Covers(c.Pod.Namespace, c.Pod.Labels) && e.Rank() != move.Load {
 			continue
 		}
-		other := &run{Session: r.Session, entry: e, decision: &Decision{}}
+		// An objection may run out, so the guard's timers are this run's.
+		other := &run{Session: r.Session, entry: e, decision: r.decision}
 		if objection := guard.Guard(other.view(nil), c.Pod); objection != nil {
 			objections = append(objections, objection)
 		}
