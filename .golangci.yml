@@ -128,6 +128,12 @@ linters:
           allow:
             - reseat.dev/reseat/internal/cluster
           deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
+        kube:
+          files: ["${config-path}/internal/kube/**", "!$test"]
+          list-mode: lax
+          allow:
+            - reseat.dev/reseat/internal/kube
+          deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
         move:
           files: ["${config-path}/internal/move/**", "!$test"]
           list-mode: lax
@@ -156,6 +162,7 @@ linters:
           list-mode: lax
           allow:
             - reseat.dev/reseat/internal/cluster
+            - reseat.dev/reseat/internal/kube
             - reseat.dev/reseat/internal/move
             - reseat.dev/reseat/internal/telemetry
           deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
