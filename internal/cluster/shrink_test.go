@@ -66,11 +66,15 @@ func TestDemand(t *testing.T) {
 		edit                func(*corev1.Pod)
 		now, nonZero, fresh int64
 	}{
-		"no request":       {func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Requests = nil }, 0, 100, 0},
-		"a sidecar adds":   {func(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{sidecar} }, 150, 150, 150},
-		"a large init":     {func(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{{Resources: cpu("1")}} }, 1000, 1000, 1000},
-		"overhead adds":    {func(p *corev1.Pod) { p.Spec.Overhead = cpu("10m").Requests }, 110, 110, 110},
-		"pod-level wins":   {func(p *corev1.Pod) { p.Spec.Resources = ptr.To(cpu("2")) }, 2000, 2000, 2000},
+		"no request":     {func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Requests = nil }, 0, 100, 0},
+		"a sidecar adds": {func(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{sidecar} }, 150, 150, 150},
+		"a large init":   {func(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{{Resources: cpu("1")}} }, 1000, 1000, 1000},
+		"overhead adds":  {func(p *corev1.Pod) { p.Spec.Overhead = cpu("10m").Requests }, 110, 110, 110},
+		"pod-level wins": {func(p *corev1.Pod) { p.Spec.Resources = ptr.To(cpu("2")) }, 2000, 2000, 2000},
+		"pod-level requests leave a container no stand-in": {func(p *corev1.Pod) {
+			p.Spec.Containers = append(p.Spec.Containers, corev1.Container{Name: "logger"})
+			p.Spec.Resources = &corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")}}
+		}, 100, 100, 100},
 		"a pending shrink": {func(p *corev1.Pod) { p.Status.ContainerStatuses[0].Resources = ptr.To(cpu("300m")) }, 300, 300, 100},
 	} {
 		pod := ct.Pod("web").On("n1").Edit(tc.edit).Shrunk()

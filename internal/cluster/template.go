@@ -123,10 +123,11 @@ func newTemplate(pod *corev1.Pod) *Template {
 		Rules: rulesOf(pod), PodTerms: termsOf(pod), Containers: len(pod.Spec.Containers), Volumes: volumesOf(pod.Spec.Volumes),
 		Static: isStatic(pod), Gated: len(pod.Spec.SchedulingGates) > 0, ResourceClaims: len(pod.Spec.ResourceClaims) > 0,
 	}
-	if t.Demand = t.Fresh; isResizing(pod) {
+	podLevel := resourcehelper.IsPodLevelRequestsSet(pod)
+	if t.Demand = t.Fresh; podLevel || isResizing(pod) {
 		t.Demand = demandOf(pod, true)
 	}
-	if resourcehelper.IsPodLevelRequestsSet(pod) {
+	if podLevel {
 		containers := corev1.Pod{Spec: pod.Spec}
 		containers.Spec.Resources = nil
 		t.ContainersOnly = new(demandOf(&containers, false))
