@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 )
 
 const (
@@ -96,9 +98,21 @@ func (b *browser) visit(address string) {
 	perform(b, chromedp.Navigate(address))
 }
 
+// press sends each key's character with the key, as a keyboard does. chromedp's
+// KeyEvent sends it afterwards, to whatever has the focus by then.
 func (b *browser) press(keys string) {
 	b.t.Helper()
-	perform(b, chromedp.KeyEvent(keys))
+	for _, key := range keys {
+		events := kb.Encode(key)
+		down, up := *events[0], *events[len(events)-1]
+		down.Text = events[1].Text
+		for _, event := range []input.DispatchKeyEventParams{down, up} {
+			perform(b, chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+				_, err := chromedp.Call(ctx, input.DispatchKeyEvent, event)
+				return err
+			}))
+		}
+	}
 }
 
 // click clicks with the mouse, in the middle of the first element that matches.

@@ -44,7 +44,7 @@ func TestPageFollowsAPowerCut(t *testing.T) {
 	b.await("#holds", "NoRoom", "waiting for a node with room")
 	evaluate[bool](b, `(window.chosen = document.querySelector('#nodes a')).focus(), true`)
 	c.PowerOn("n2")
-	b.await("#timeline", "Node n2 opened", "Rebalance", "Helped")
+	b.await("#timeline", "Node n2 opened", "Ready again", "Rebalance", "Helped")
 	b.await("#holds", "NodeExpected")
 	c.PowerOn("n3")
 	b.await("#timeline", "Node n3 opened")
@@ -69,7 +69,9 @@ func TestPageFollowsAPowerCut(t *testing.T) {
 	b.press(kb.Escape)
 
 	t.Log("The keyboard reaches a node, and from there a pod.")
-	b.press(kb.Tab + kb.Enter)
+	b.press(kb.Tab)
+	evaluate[bool](b, `window.chosen = document.activeElement, true`) // the search has rebuilt the list
+	b.press(kb.Enter)
 	b.await("#drawer", "n1", "CPU", db.Name)
 	b.capture("node")
 	b.press(kb.Tab + kb.Enter)
@@ -141,11 +143,10 @@ func TestPageAtItsLimits(t *testing.T) {
 	b.capture("banners-narrow")
 }
 
-// search types into the search box, which it reaches by its shortcut. chromedp types
-// a key's character even when the page has taken the key, hence the Backspace.
+// search types into the search box, which it reaches by its shortcut.
 func (b *browser) search(text string) {
 	b.t.Helper()
-	b.press("/" + kb.Backspace + text)
+	b.press("/" + text)
 }
 
 // standIn serves reseat's page, with another snapshot.

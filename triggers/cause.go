@@ -38,10 +38,12 @@ func CauseOf(change move.Change, now time.Time) move.Cause {
 	return cause
 }
 
+const leaseRenewed = "renewed its Lease"
+
 func howOpened(old, node *cluster.Node) string {
 	switch {
 	case node == nil:
-		return "renewed its Lease"
+		return leaseRenewed
 	case old == nil:
 		return "added"
 	case !old.Ready:

@@ -72,8 +72,8 @@ func (s *Settling) Opened(change move.Change, cause move.Cause) {
 	}
 	flap.opened, flap.closed = cause.At, false
 	s.flaps[cause.Node] = flap
-	// A node opens in steps, Ready and then its taints. The first names the cause.
-	if first, ok := s.nodes[cause.Node]; ok {
+	// A node opens in steps: its Lease, Ready, then its taints. The first that says much names the cause.
+	if first, ok := s.nodes[cause.Node]; ok && first.Cause.Detail != leaseRenewed {
 		cause.Detail = first.Cause.Detail
 	}
 	s.open(Opening{change, cause})
