@@ -2,26 +2,36 @@ package triggers
 
 import "reseat.dev/reseat/internal/move"
 
-// line gives out keys by rank, and within a rank in the order they came.
+// line gives out keys by rank. Within a rank, those for one node or workload go
+// before the wide ones, so that an event is not answered after a full pass. The
+// rest is in the order of arrival.
 type line struct {
-	byRank [move.Load + 1][]move.Key
+	lanes  [2 * (move.Load + 1)][]move.Key
 	length int
+}
+
+func laneOf(key move.Key) int {
+	if key.Scope.Narrow() || key.Scope.Node != "" {
+		return 2 * int(key.Rank)
+	}
+	return 2*int(key.Rank) + 1
 }
 
 func (l *line) Len() int { return l.length }
 
 func (l *line) Push(key move.Key) {
-	l.byRank[key.Rank] = append(l.byRank[key.Rank], key)
+	lane := laneOf(key)
+	l.lanes[lane] = append(l.lanes[lane], key)
 	l.length++
 }
 
 func (l *line) Pop() move.Key {
-	for rank, keys := range l.byRank {
+	for lane, keys := range l.lanes {
 		if len(keys) == 0 {
 			continue
 		}
-		if l.byRank[rank] = keys[1:]; len(keys) == 1 {
-			l.byRank[rank] = nil // a burst's memory is not kept
+		if l.lanes[lane] = keys[1:]; len(keys) == 1 {
+			l.lanes[lane] = nil // a burst's memory is not kept
 		}
 		l.length--
 		return keys[0]

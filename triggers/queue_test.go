@@ -45,6 +45,23 @@ func TestTheQueueMergesTriggersAndOrdersByRank(t *testing.T) {
 	})
 }
 
+func TestAnEventOvertakesAFullPassOfItsRank(t *testing.T) {
+	withQueue(t, func(t *testing.T, q *Queue, after func(time.Duration) []*move.Run) {
+		pass, node := move.Key{Rank: move.HardRule}, move.Key{Rank: move.HardRule, Scope: move.Scope{Node: "n1"}}
+		web, load := key("web", move.HardRule), key("load", move.Load)
+		for _, k := range []move.Key{load, pass, node, web} {
+			q.Now(k, move.Cause{})
+		}
+		var order []move.Key
+		for _, run := range after(0) {
+			order = append(order, run.Key)
+		}
+		if want := []move.Key{node, web, pass, load}; !slices.Equal(order, want) {
+			t.Errorf("the order is %v, want %v", order, want)
+		}
+	})
+}
+
 func TestPacedKeysShareOneBucket(t *testing.T) {
 	withQueue(t, func(t *testing.T, q *Queue, after func(time.Duration) []*move.Run) {
 		for i := range 1000 {

@@ -78,14 +78,11 @@ func (s *Store) WatchPause(ctx context.Context, report func(Pause)) {
 	}
 }
 
-// follow reads the ConfigMap, and watches it for as long as one watch lasts.
+// follow reads the ConfigMap, and watches it until a watch fails or is cut short.
 func (s *Store) follow(ctx context.Context, seen func(data map[string]string)) error {
-	ctx, cancel := context.WithTimeout(ctx, watchSpan)
+	reading, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	unanswered := time.AfterFunc(requestTimeout, cancel)
-	defer unanswered.Stop()
-
-	list, err := s.configMaps.List(ctx, metav1.ListOptions{FieldSelector: byName})
+	list, err := s.configMaps.List(reading, metav1.ListOptions{FieldSelector: byName})
 	if err != nil {
 		return err
 	}
@@ -95,28 +92,43 @@ func (s *Store) follow(ctx context.Context, seen func(data map[string]string)) e
 	}
 	seen(data)
 
-	updates, err := s.configMaps.Watch(ctx, metav1.ListOptions{FieldSelector: byName, ResourceVersion: list.ResourceVersion})
-	if err != nil {
-		return err
+	for from := list.ResourceVersion; ; {
+		began := time.Now()
+		if from, err = s.watchFrom(ctx, from, seen); err != nil || time.Since(began) < watchSpan/2 {
+			return err
+		}
+	}
+}
+
+// watchFrom makes one watch, and returns the resource version at which the server ended it.
+func (s *Store) watchFrom(ctx context.Context, from string, seen func(data map[string]string)) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, watchSpan+requestTimeout)
+	defer cancel()
+	unanswered := time.AfterFunc(requestTimeout, cancel)
+	updates, err := s.configMaps.Watch(ctx, metav1.ListOptions{
+		FieldSelector: byName, ResourceVersion: from, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSpan.Seconds())),
+	})
+	if unanswered.Stop(); err != nil {
+		return "", err
 	}
 	defer updates.Stop()
-	unanswered.Stop()
 	for {
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			return "", ctx.Err()
 		case update, open := <-updates.ResultChan():
 			object, ok := update.Object.(*corev1.ConfigMap)
 			switch {
 			case !open:
-				return nil
+				return from, ctx.Err()
 			case !ok:
-				return apierrors.FromObject(update.Object)
+				return "", apierrors.FromObject(update.Object)
 			case update.Type == watch.Deleted:
 				seen(nil)
-			default:
+			case update.Type != watch.Bookmark:
 				seen(object.Data)
 			}
+			from = object.ResourceVersion
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
@@ -189,5 +190,36 @@ func TestWatchPauseReportsEachChangeOnce(t *testing.T) {
 		expect("resume", err, false)
 		_, err = store.Resume(t.Context(), "admin")
 		expect("a resume that is only for the breaker", err, false)
+	})
+}
+
+func TestAQuietWatchGoesOnFromItsBookmark(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fake.NewSimpleClientset()
+		store := NewStore(client.CoreV1(), "ns")
+		if _, err := store.Pause(t.Context(), "admin", ""); err != nil {
+			t.Fatal(err)
+		}
+		client.ClearActions()
+		client.PrependWatchReactor("configmaps", func(clienttesting.Action) (bool, watch.Interface, error) {
+			updates := watch.NewRaceFreeFake()
+			updates.Action(watch.Bookmark, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "77"}})
+			time.AfterFunc(watchSpan, updates.Stop)
+			return true, updates, nil
+		})
+		go store.WatchPause(t.Context(), func(p Pause) {
+			if !p.Paused {
+				t.Error("a bookmark lifted the pause")
+			}
+		})
+		time.Sleep(2*watchSpan + time.Second)
+
+		calls := client.Actions()
+		if len(calls) != 4 {
+			t.Fatalf("want one list and three watches, got %v", calls)
+		}
+		if last, ok := calls[3].(clienttesting.WatchAction); !ok || last.GetWatchRestrictions().ResourceVersion != "77" {
+			t.Errorf("the last call is %v", calls[3])
+		}
 	})
 }

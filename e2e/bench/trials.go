@@ -24,8 +24,9 @@ var (
 const (
 	settleTime = 3 * time.Second
 	// quietSpan outlasts settleTime, after which there may be more to do.
-	quietSpan    = 4 * time.Second
-	restSpan     = 20 * time.Second
+	quietSpan = 4 * time.Second
+	// restSpan is long enough to catch what is done once a minute.
+	restSpan     = 70 * time.Second
 	churnSeconds = 10
 	peerInterval = time.Minute
 )
