@@ -259,7 +259,8 @@ func TestSurgeIsUndoneAtEveryStep(t *testing.T) {
 			r := c.Start(flags...)
 			c.Taint("n1", retired)
 			c.Await("each surge to reach its step", func() bool {
-				return uncreated.Load() && unevicted.Load() && len(c.Pods("unready")) == 2 && len(c.Moves("evicted")) == 1
+				return uncreated.Load() && unevicted.Load() && len(c.Pods("unready")) == 2 && len(c.Moves("evicted")) == 1 &&
+					!slices.Contains(strays(t, c), c.Moves("evicted")[0].Pod)
 			})
 			if released := strays(t, c); len(released) != 3 {
 				t.Fatalf("the released pods are %v, want three", released)

@@ -163,8 +163,7 @@ func (s *scene) resident(pod *corev1.Pod) {
 	case roll < 28:
 		pod.Status.Phase = pick(s.dice, corev1.PodSucceeded, corev1.PodFailed)
 		updateStatus(s, pods, pod)
-	case roll < 36:
-		// Before 1.33 the API server drops this half-done resize.
+	case roll < 36 && s.minor >= resizesSince:
 		held := corev1.ResourceList{corev1.ResourceCPU: s.quantity("1200m"), corev1.ResourceMemory: s.quantity("1500Mi")}
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
 			Name: pod.Spec.Containers[0].Name, Resources: &corev1.ResourceRequirements{Requests: held}, AllocatedResources: held,
@@ -172,3 +171,6 @@ func (s *scene) resident(pod *corev1.Pod) {
 		updateStatus(s, pods, pod)
 	}
 }
+
+// resizesSince is the first release whose kubelets report a resize by default.
+const resizesSince = 33
