@@ -115,7 +115,8 @@ func TestReleaseByGoInstall(t *testing.T) {
 	clone, bin := t.TempDir(), t.TempDir()
 	runIn(t, clone, "git", "clone", "--quiet", bed.Root(t), ".")
 	runIn(t, clone, "git", "tag", "v0.999.0")
-	runIn(t, clone, "env", "GOBIN="+bin, "go", "install", "./cmd/reseat")
+	// Go's default, which some machines turn off, is to record the version.
+	runIn(t, clone, "env", "GOBIN="+bin, "GOFLAGS=-buildvcs=auto", "go", "install", "./cmd/reseat")
 	if err := os.RemoveAll(clone); err != nil {
 		t.Fatal(err)
 	}
