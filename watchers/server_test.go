@@ -41,6 +41,7 @@ type server struct {
 	watching map[*http.Request]bool
 	open     []net.Conn
 	accepted chan net.Conn
+	closed   chan struct{}
 }
 
 type marshaler interface{ Marshal() ([]byte, error) }
@@ -57,7 +58,7 @@ type record struct {
 }
 
 func (s *server) start(t *testing.T) *rest.Config {
-	s.accepted = make(chan net.Conn)
+	s.accepted, s.closed = make(chan net.Conn), make(chan struct{})
 	s.set(func() { s.watching = map[*http.Request]bool{} })
 	web := &http.Server{Handler: s, ReadHeaderTimeout: time.Hour}
 	go func() { _ = web.Serve(s) }()
@@ -66,32 +67,36 @@ func (s *server) start(t *testing.T) *rest.Config {
 }
 
 func (s *server) Accept() (net.Conn, error) {
-	if conn, ok := <-s.accepted; ok {
+	select {
+	case conn := <-s.accepted:
 		return conn, nil
+	case <-s.closed:
+		return nil, net.ErrClosed
 	}
-	return nil, net.ErrClosed
 }
 
 func (s *server) Close() error {
-	s.set(func() {
-		s.down = true
-		close(s.accepted)
-	})
+	close(s.closed)
+	s.stop()
 	return nil
 }
 
 func (s *server) Addr() net.Addr { return &net.TCPAddr{} }
 
 func (s *server) dial(context.Context, string, string) (net.Conn, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.down {
-		return nil, errors.New("connection refused")
-	}
 	near, far := net.Pipe()
+	s.mu.Lock()
+	down := s.down
 	s.open = append(s.open, far)
-	s.accepted <- far
-	return near, nil
+	s.mu.Unlock()
+	if !down {
+		select {
+		case s.accepted <- far:
+			return near, nil
+		case <-s.closed:
+		}
+	}
+	return nil, errors.New("connection refused")
 }
 
 // set changes the server, and wakes its watches.
