@@ -58,3 +58,24 @@ func TestNewNodesOfALargeClusterAreFilledUnlessSamplingHidesThem(t *testing.T) {
 	c.AwaitLayout(want, "web")
 	c.ExpectMoves(20)
 }
+
+func TestSteeringLetsAMoveGoThatSamplingWouldSendBack(t *testing.T) {
+	t.Parallel()
+	c := bed.New(t)
+	busy := bed.Names("busy", 200)
+	c.Nodes(append(busy, "idle")...)
+	c.Deploy(bed.Deployment("steady", 200).Requests("1", "1Gi").On(busy...), bed.Deployment("web", 1).On("idle"))
+	c.AnnotatePod(c.Pods("web")[0], "reseat.dev/move=true")
+
+	// Its own node is the emptiest, and wins every sample that it is in.
+	unsteered := c.Start(quickly(c.Policy(taints))...)
+	awaitHold(t, unsteered, "SchedulerSampling", "--steer")
+	c.ExpectMoves(0)
+	unsteered.Stop()
+
+	c.Start(quickly(c.Policy(taints), "--steer")...)
+	c.Await("web to run on a busy node", func() bool { return c.Layout()["idle"] == 0 && c.Ready() == 201 })
+	c.ExpectMoves(1)
+	expectWasted(t, c, 0)
+	c.Await("the taint to be lifted", func() bool { return len(steered(t, c)) == 0 })
+}
