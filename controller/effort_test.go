@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -62,11 +63,7 @@ func TestARebalanceOutlastsABudgetThatLags(t *testing.T) {
 			return ready(pod), true
 		}
 		w.plainNodes("n1", "n3")
-		var nodes []string
-		for range 18 {
-			nodes = append(nodes, "n1")
-		}
-		w.deploy(Pod("web").Requests("200m", ""), nodes...)
+		w.deploy(Pod("web").Requests("200m", ""), slices.Repeat([]string{"n1"}, 18)...)
 		w.setBudget("web", 17)
 		w.run(under(t, lowUtilization))
 		w.pass(time.Hour)

@@ -103,7 +103,7 @@ func (c *Controller) timeline() []status.Trigger {
 func (c *Controller) loadBar(node *cluster.NodeState) status.Node {
 	bar := status.Node{
 		Name: node.Name, Zone: node.Zone(), Load: status.PercentOf(strategies.Load(node)), Pods: int(node.Staying.Requests.Get(corev1.ResourcePods)),
-		Steered: slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool { return taint.Key == cluster.SteerTaint }),
+		Steered: slices.ContainsFunc(node.Taints, cluster.IsSteerTaint),
 	}
 	switch {
 	case !node.Up():

@@ -76,7 +76,7 @@ type twins struct {
 
 // twinsOf picks out the twins of one pod, and returns the other pods too.
 func (s *Duplicates) twinsOf(v *View, of *cluster.Pod, pods []*cluster.Pod) (set twins, others []*cluster.Pod) {
-	if of.Bare() || of.Static || of.Owner.Kind == cluster.KindDaemonSet {
+	if of.Bare() || of.BelongsToNode() {
 		return twins{}, nil
 	}
 	set = twins{pods: make([]*cluster.Pod, 0, len(pods)), perNode: make(map[*cluster.NodeState]int, len(pods))}

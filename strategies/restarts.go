@@ -56,7 +56,7 @@ func (s *Restarts) Propose(v *View, workload cluster.Key) {
 
 func (s *Restarts) restarts(pod *cluster.Pod) int32 {
 	if s.IncludingInitContainers {
-		return pod.Restarts + pod.InitRestarts
+		return pod.AllRestarts()
 	}
 	return pod.Restarts
 }

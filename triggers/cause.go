@@ -27,7 +27,7 @@ func CauseOf(change move.Change, now time.Time) move.Cause {
 	case change.Is(move.NodeLayout | move.NodeMarked | move.NodeAdded):
 		cause.Kind = move.NodeChanged
 	case change.Is(move.PodRestarted):
-		cause.Kind, cause.Detail = move.PodRestart, fmt.Sprintf("%d restarts", change.Pod().Restarts+change.Pod().InitRestarts)
+		cause.Kind, cause.Detail = move.PodRestart, fmt.Sprintf("%d restarts", change.Pod().AllRestarts())
 	case change.Pod() != nil:
 		cause.Kind = move.PodChanged
 	case change.Is(move.NamespaceEdited):

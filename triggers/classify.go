@@ -90,5 +90,5 @@ func nodeChanges(old, current *cluster.Node) move.What {
 
 // foreign leaves out reseat's own taint, so that its writes trigger nothing.
 func foreign(taints []corev1.Taint) []corev1.Taint {
-	return slices.DeleteFunc(taints, func(taint corev1.Taint) bool { return taint.Key == cluster.SteerTaint })
+	return slices.DeleteFunc(taints, cluster.IsSteerTaint)
 }

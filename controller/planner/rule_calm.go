@@ -64,7 +64,7 @@ func (c *calm) observe(change move.Change, period time.Duration, now time.Time) 
 		return
 	}
 	u.taints = slices.DeleteFunc(slices.Concat(u.taints, node.TaintsNotOn(old)), func(taint corev1.Taint) bool {
-		return !node.HasTaint(&taint) || taint.Key == cluster.SteerTaint || cluster.Lingers(&taint)
+		return !node.HasTaint(&taint) || cluster.IsSteerTaint(taint) || cluster.Lingers(&taint)
 	})
 	// A node that is down gains its taints one by one, and is upset only once.
 	if old.Ready && !node.Ready || change.Is(move.NodeTainted) && node.Ready {

@@ -154,7 +154,7 @@ func (w *world) displace(node *cluster.NodeState, goes func(*cluster.Pod) bool) 
 			continue
 		}
 		w.Delete(pod.Key())
-		if pod.Live() && !pod.Static && pod.Owner.Kind != cluster.KindDaemonSet {
+		if pod.Live() && !pod.BelongsToNode() {
 			w.displaced = append(w.displaced, pod)
 		}
 	}
