@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -34,6 +36,55 @@ func TestMoveCommandClearsANodeOrSaysWhyNot(t *testing.T) {
 	}
 
 	expectText(t, c.Command("move", "pod", "-n", c.Namespace, c.Pods("db")[0].Name).Succeeds(), "is Ready on n1")
+}
+
+func TestInterruptedMoveOffersToWithdraw(t *testing.T) {
+	t.Parallel()
+	c := bed.New(t)
+	c.Nodes("n1", "n2")
+	c.Deploy(bed.Deployment("web", 1).On("n1"))
+	c.Admit(func(a *bed.Admission) {
+		if a.Evicts != "" {
+			a.Deny(403, "not now")
+		}
+	})
+	c.Start(quickly(c.Policy(taints))...)
+
+	for _, tc := range []struct{ answer, mark string }{{"y", ""}, {"n", "true"}} {
+		command := bed.Exec(t, "/bin/sh", nil, "-c", `exec "$@" < "$0"`, bed.File(t, "answer", tc.answer+"\n"),
+			bed.Binary(t), "move", "node", "n1", "--kubeconfig="+c.Plane.ReseatKubeconfig)
+		c.Await("the command to follow the move", func() bool { return strings.Contains(command.Stdout(), "waiting for") })
+		command.Signal(os.Interrupt)
+
+		expectRefusal(t, command, "Withdraw the request?", "interrupted")
+		node, err := c.Client.CoreV1().Nodes().Get(t.Context(), "n1", metav1.GetOptions{})
+		if c.Must(err); node.Annotations["reseat.dev/move"] != tc.mark {
+			t.Errorf("after %q, n1 has the annotations %v", tc.answer, node.Annotations)
+		}
+	}
+}
+
+func TestOptionalMoveWaitsForItsWindow(t *testing.T) {
+	t.Parallel()
+	c := bed.New(t)
+	c.Nodes("n1")
+	c.Deploy(bed.Deployment("web", 2))
+	openAt := func(start time.Time) {
+		c.AnnotateNamespace(c.Namespace, "reseat.dev/windows="+start.UTC().Format("15:04-")+start.UTC().Add(time.Hour).Format("15:04"))
+	}
+	openAt(time.Now().Add(6 * time.Hour))
+	r := c.Start(quickly(c.Policy("RemoveDuplicates"))...)
+	c.Nodes("n2")
+	awaitHold(t, r, "OutsideWindow")
+
+	opening := time.Now().Truncate(time.Minute).Add(time.Minute)
+	openAt(opening)
+
+	c.AwaitLayout(bed.Layout{"n1": 1, "n2": 1})
+	late := c.ExpectMoves(1)[0].At.Sub(opening)
+	if t.Logf("the window's opening to eviction: %s", late); late < 0 {
+		t.Error("the pod moved before its window")
+	}
 }
 
 func TestUnreadableWindowHoldsMovesAndSaysWhy(t *testing.T) {
