@@ -40,10 +40,14 @@ func (c *Controller) decide() time.Time {
 
 // releaseTurn lets the first key out of the line if a move could start.
 func (c *Controller) releaseTurn(now time.Time) {
-	if c.waiting.InLine() == 0 || c.turn != (move.Key{}) {
+	if c.turn != (move.Key{}) {
 		return
 	}
-	if turn, timed := c.planner.Limiter().NextTurn(now); !timed || turn.After(now) {
+	limiter := c.planner.Limiter()
+	if c.waiting.Admit(limiter.Open); c.waiting.InLine() == 0 {
+		return
+	}
+	if turn, timed := limiter.NextTurn(now); !timed || turn.After(now) {
 		return
 	}
 	key, cause := c.waiting.NextTurn()
@@ -101,9 +105,12 @@ func answersTo(run *move.Run) move.Cause {
 
 // requeue arranges the runs that a decision asks for.
 func (c *Controller) requeue(run *move.Run, decision *planner.Decision) {
-	if decision.Waits {
+	switch {
+	case len(decision.Gates) > 0:
+		c.waiting.WaitBehind(run.Key, decision.On, decision.Gates)
+	case decision.Waits:
 		c.waiting.Wait(run.Key, decision.On)
-	} else {
+	default:
 		c.waiting.Forget(run.Key)
 	}
 	if decision.Unfinished {

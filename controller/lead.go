@@ -124,7 +124,8 @@ func (c *Controller) saveNow() {
 		return
 	}
 	next := c.options.Published
-	next.Backoffs, next.Recent, next.InFlight = c.planner.Limiter().Backoffs(time.Now()), slices.Clone(c.recent), c.inFlight()
+	// recent is only ever appended to, so the store can share it.
+	next.Backoffs, next.Recent, next.InFlight = c.planner.Limiter().Backoffs(time.Now()), slices.Clip(c.recent), c.inFlight()
 	next.Requests = c.heldRequests()
 	c.options.Store.Save(next)
 }

@@ -3,6 +3,7 @@ package ratelimit
 import (
 	"slices"
 
+	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 )
 
@@ -17,23 +18,32 @@ const (
 // InFlight returns the number of moves that have started and not ended.
 func (l *Limiter) InFlight() int { return len(l.tickets) }
 
+// Open reports whether another move could pass the gate.
+func (l *Limiter) Open(gate move.Gate) bool {
+	return len(l.tickets) < gate.Max || l.through(gate) < gate.Max
+}
+
+// through counts the moves in flight that passed the gate.
+func (l *Limiter) through(gate move.Gate) (count int) {
+	for _, t := range l.tickets {
+		if gate.Landing && t.landings.HasNamed(gate.Subject.Name) || !gate.Landing && slices.Contains(t.subjects[:], gate.Subject) {
+			count++
+		}
+	}
+	return count
+}
+
 // Crowded holds a move while too many that share its source, namespace or
 // workload are in flight.
 func (l *Limiter) Crowded(r Request) *move.Hold {
 	for _, limit := range append([]Cap{{Per: Node, Max: maxPerNode}}, r.Limits.InFlight...) {
-		subject, count := limit.Per.of(r.Pod), 0
-		for m := range l.tickets {
-			if limit.Per.of(m.Pod) == subject {
-				count++
-			}
-		}
-		switch {
-		case count < limit.Max:
+		switch gate := (move.Gate{Subject: limit.Per.of(r.Pod), Max: limit.Max}); {
+		case l.Open(gate):
 		case limit.Setting == "":
-			return move.Holdf(move.TooManyMoves, move.OnMoves, "%d moves from %s are in flight", count, subject)
+			return move.Holdf(move.TooManyMoves, move.OnMoves, "%d moves from %s are in flight", l.through(gate), gate.Subject).Behind(gate)
 		default:
-			return move.Holdf(move.TooManyMoves, move.OnMoves, "%s has %d in flight, and %s is %d", subject, count, limit.Setting, limit.Max).
-				Fixf("raise %s", limit.Setting)
+			return move.Holdf(move.TooManyMoves, move.OnMoves, "%s has %d in flight, and %s is %d", gate.Subject, l.through(gate), limit.Setting, limit.Max).
+				Fixf("raise %s", limit.Setting).Behind(gate)
 		}
 	}
 	return nil
@@ -42,25 +52,25 @@ func (l *Limiter) Crowded(r Request) *move.Hold {
 // LandingCrowded holds a move while too many are bound for a node where it
 // could land.
 func (l *Limiter) LandingCrowded(winners []string) *move.Hold {
+	for _, node := range winners {
+		if gate := (move.Gate{Subject: nodeKey(node), Landing: true, Max: maxPerNode}); !l.Open(gate) {
+			return move.Holdf(move.TooManyMoves, move.OnMoves, "%d moves to Node %s are in flight", l.through(gate), node).Behind(gate)
+		}
+	}
+	return nil
+}
+
+// AnyLandingCrowded is LandingCrowded for a set, which may be of thousands.
+func (l *Limiter) AnyLandingCrowded(winners cluster.NodeSet) *move.Hold {
 	if len(l.tickets) < maxPerNode {
 		return nil
 	}
-	i := slices.IndexFunc(winners, func(node string) bool { return l.bound[node] >= maxPerNode })
-	if i < 0 {
-		return nil
+	others := make([]cluster.NodeSet, 0, len(l.tickets))
+	for _, t := range l.tickets {
+		others = append(others, t.landings)
 	}
-	return move.Holdf(move.TooManyMoves, move.OnMoves, "%d moves to Node %s are in flight", l.bound[winners[i]], winners[i])
-}
-
-// aim replaces the nodes where a move could land.
-func (l *Limiter) aim(t *ticket, landings []string) {
-	for _, node := range t.landings {
-		if l.bound[node]--; l.bound[node] == 0 {
-			delete(l.bound, node)
-		}
+	if node, crowded := winners.FirstIn(maxPerNode, others...); crowded {
+		return l.LandingCrowded([]string{node})
 	}
-	for _, node := range landings {
-		l.bound[node]++
-	}
-	t.landings = landings
+	return nil
 }

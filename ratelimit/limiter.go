@@ -93,12 +93,10 @@ func nodeKey(name string) cluster.Key { return cluster.Key{Kind: cluster.KindNod
 type Limiter struct {
 	Breaker Breaker
 
-	config  Config
-	bucket  *rate.Limiter
-	rates   map[rateKey]*rate.Limiter
-	tickets map[*move.Move]*ticket
-	// bound counts the tickets that could land on each node.
-	bound    map[string]int
+	config   Config
+	bucket   *rate.Limiter
+	rates    map[rateKey]*rate.Limiter
+	tickets  map[*move.Move]*ticket
 	history  history
 	backoffs map[cluster.Key]move.Backoff
 }
@@ -107,7 +105,8 @@ type Limiter struct {
 type ticket struct {
 	entry *entry
 	// landings are the nodes that could win, then the one that did.
-	landings []string
+	landings cluster.NodeSet
+	subjects [subjects]cluster.Key
 	// owes are the buckets that are charged once the API server has answered.
 	owes []*rate.Limiter
 }
@@ -117,7 +116,7 @@ func New(config Config) *Limiter {
 	return &Limiter{
 		config: config, bucket: rate.NewLimiter(rate.Limit(config.QPS), config.Burst),
 		rates: map[rateKey]*rate.Limiter{}, tickets: map[*move.Move]*ticket{},
-		bound: map[string]int{}, history: history{}, backoffs: map[cluster.Key]move.Backoff{},
+		history: history{}, backoffs: map[cluster.Key]move.Backoff{},
 	}
 }
 
@@ -133,12 +132,14 @@ func (l *Limiter) Unpaced() *Limiter {
 
 // Start counts a move against every limit.
 func (l *Limiter) Start(m *move.Move, r Request) {
-	t := &ticket{entry: l.history.add(r, m.Decided), owes: []*rate.Limiter{l.bucket}}
+	t := &ticket{entry: l.history.add(r, m.Decided), landings: m.CouldLandOn(), owes: []*rate.Limiter{l.bucket}}
+	for per := range subjects {
+		t.subjects[per] = per.of(m.Pod)
+	}
 	l.dropFullBuckets(m.Decided)
 	for _, limit := range r.Limits.Rates {
 		t.owes = append(t.owes, l.bucketFor(limit, r.Pod, m.Decided))
 	}
-	l.aim(t, m.Winners)
 	l.tickets[m] = t
 }
 
@@ -156,7 +157,7 @@ func (l *Limiter) Sent(m *move.Move, now time.Time) {
 // Landed narrows a move's landing to the node that its replacement was bound to.
 func (l *Limiter) Landed(m *move.Move, node string) {
 	if t := l.tickets[m]; t != nil {
-		l.aim(t, []string{node})
+		t.landings = cluster.NodeSetOf(node)
 	}
 }
 
@@ -164,7 +165,6 @@ func (l *Limiter) Landed(m *move.Move, node string) {
 func (l *Limiter) End(m *move.Move, now time.Time) {
 	if t := l.tickets[m]; t != nil {
 		l.Sent(m, now)
-		l.aim(t, nil)
 		t.entry.open = false
 		delete(l.tickets, m)
 	}

@@ -18,11 +18,14 @@ type Waiting struct {
 	// turns are the keys that wait for the throttle. They are let out one at a
 	// time, so workloads take turns and a new trigger never queues behind them all.
 	turns line
+	gates map[move.Gate]*line
 	count uint64
 }
 
 type wait struct {
 	on move.Wake
+	// gates are those that the key has a place behind.
+	gates []move.Gate
 	// order keeps waking fair and repeatable.
 	order uint64
 	// cause is what put the key in line, if a trigger did.
@@ -33,6 +36,7 @@ type wait struct {
 func NewWaiting() *Waiting {
 	return &Waiting{
 		waits: map[move.Key]*wait{}, byEvent: map[move.Wake]map[move.Key]struct{}{}, byWorkload: map[cluster.Key][]move.Key{},
+		gates: map[move.Gate]*line{},
 	}
 }
 

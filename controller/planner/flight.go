@@ -17,11 +17,8 @@ type flight struct {
 	next     *cluster.Template
 	replicas cluster.Replicas
 	budgets  []*cluster.Budget
-	// rivals are the Winners other than To, looked up at rivalsEpoch.
-	rivals      []*cluster.NodeState
-	rivalsEpoch uint64
-	// futile are the nodes where a landing would not help.
-	futile []*cluster.NodeState
+	// rivals are the Winners other than To, and futile the nodes where a landing would not help.
+	rivals, futile cluster.NodeSet
 
 	// evicted is zero until the API server has answered.
 	evicted time.Time

@@ -215,14 +215,19 @@ func (p *Planner) judge(f *flight, now time.Time) (result *move.Result, final bo
 
 // futileLandings returns the other nodes where the move would not help. It leaves out
 // the landings of moves in flight, since their replacements may well swap places.
-func (r *run) futileLandings(c *candidate) []*cluster.NodeState {
+func (r *run) futileLandings(c *candidate) cluster.NodeSet {
 	if c.Helps == nil || c.Rank == move.CleanUp {
-		return nil
+		return cluster.NodeSet{}
 	}
-	var futile []*cluster.NodeState
-	for _, node := range r.cluster.Nodes() {
-		if !c.Helps(node) && !slices.ContainsFunc(r.flights, func(f *flight) bool { return f.To == node.Name }) {
-			futile = append(futile, node)
+	futile := r.cluster.NewNodeSet()
+	for index, node := range r.cluster.Nodes() {
+		if !c.Helps(node) {
+			futile.Add(index)
+		}
+	}
+	for _, f := range r.flights {
+		if to := r.cluster.Node(f.To); to != nil {
+			futile.Remove(to.Index)
 		}
 	}
 	return futile
@@ -231,10 +236,10 @@ func (r *run) futileLandings(c *candidate) []*cluster.NodeState {
 // missed reports whether a landing leaves the strategy's measure no lower.
 func (p *Planner) missed(f *flight, landed string) bool {
 	from, to := p.cluster.Node(f.Pod.Node), p.cluster.Node(landed)
-	if slices.Contains(f.Winners, landed) && landed == f.To {
+	if landed == f.To {
 		return false
 	}
-	return landed == f.Pod.Node || slices.Contains(f.futile, to) ||
+	return landed == f.Pod.Node || f.futile.HasNamed(landed) ||
 		f.Leaves != "" && from != nil && to != nil && from.Labels[f.Leaves] == to.Labels[f.Leaves]
 }
 

@@ -21,7 +21,7 @@ const (
 // reservePending keeps room for the pods that the scheduler has yet to place,
 // unless they fit nowhere.
 func (s *Session) reservePending() {
-	if s.reserveForFlights(); s.pendingReserved {
+	if s.pendingReserved {
 		return
 	}
 	s.pendingReserved = true
@@ -65,7 +65,7 @@ func (s *Session) landingsOf(pod *cluster.Pod) []*cluster.NodeState {
 		// Room kept on every node that it might take would hold all other moves.
 		return []*cluster.NodeState{prediction.Likely}
 	}
-	return slices.Clone(prediction.Winners)
+	return prediction.Winners
 }
 
 // observePending forgets that a pod fits nowhere once that may have changed.

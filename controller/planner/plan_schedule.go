@@ -56,7 +56,7 @@ func (s *Session) schedule(steps []Step, recent []move.Record) time.Duration {
 			if t.awaitsSibling(flying) {
 				continue
 			}
-			if hold := cmp.Or(limiter.OverLimit(t.request, now), limiter.Crowded(t.request), limiter.LandingCrowded(t.move.Winners)); hold != nil {
+			if hold := cmp.Or(limiter.OverLimit(t.request, now), limiter.Crowded(t.request), limiter.AnyLandingCrowded(t.move.CouldLandOn())); hold != nil {
 				next = move.Earliest(next, hold.Until)
 				continue
 			}

@@ -86,7 +86,8 @@ func (p *Planner) remembered(record *move.Record) *flight {
 	pod := cluster.Departed(record.Workload, record.Pod, record.UID, record.From)
 	pod.Ready, pod.Restarts = record.WasReady, record.Restarts
 	m := &move.Move{
-		Pod: pod, Profile: record.Profile, Strategy: record.Strategy, Rank: move.HardRule, Why: record.Why, Method: record.Method,
+		Pod: pod, WorkloadUID: p.cluster.WorkloadUID(pod),
+		Profile: record.Profile, Strategy: record.Strategy, Rank: move.HardRule, Why: record.Why, Method: record.Method,
 		Leaves: record.Leaves, Background: record.Background,
 		Steer: record.Steer, To: record.Predicted, Replaced: record.WasReady && record.Workload.Kind != cluster.KindPod || record.Predicted != "",
 		Decided: record.Started, Cause: move.Cause{Kind: move.Started, At: record.Triggered},

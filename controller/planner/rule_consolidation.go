@@ -61,7 +61,7 @@ func discountTie(prediction *placement.Prediction, own *cluster.NodeState) {
 	}
 	i := slices.IndexFunc(prediction.Nodes, func(v placement.Verdict) bool { return v.Node != own })
 	if rival := prediction.Nodes[i]; rival.Total == prediction.Nodes[0].Total && rival.Filter == "" && !rival.Reserved {
-		prediction.Winners = slices.DeleteFunc(prediction.Winners, func(node *cluster.NodeState) bool { return node == own })
+		prediction.Drop(own)
 		prediction.Likely = rival.Node
 	}
 }

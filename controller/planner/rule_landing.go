@@ -59,13 +59,11 @@ func (r *run) judgeLanding(c *candidate) *move.Hold {
 	if c.next, c.prediction = r.predictFor(c, false); c.prediction.Hold != nil {
 		return r.withoutRoom(c)
 	}
-	for _, node := range c.prediction.Winners {
-		if node == c.node {
-			continue
-		}
-		if hold := cmp.Or(pinned, r.predictor.Unsafe(c.next, node)); hold != nil {
-			return hold
-		}
+	if pinned != nil && slices.ContainsFunc(c.prediction.Winners, func(node *cluster.NodeState) bool { return node != c.node }) {
+		return pinned
+	}
+	if hold := r.predictor.AnyUnsafe(c.next, &c.prediction, c.node); hold != nil {
+		return hold
 	}
 	if hold := r.stalled(c); hold != nil {
 		return hold
@@ -210,39 +208,41 @@ func (r *run) everyNodeConflicts(c *candidate, fault fault) *move.Hold {
 // only a sample of the nodes, every winner of four samples in five.
 func (r *run) faultAmongWinners(c *candidate, fault fault) *move.Hold {
 	var first *move.Hold
-	faulty := map[*cluster.NodeState]bool{}
+	faulty, faults := r.cluster.NewNodeSet(), 0
 	for _, node := range c.prediction.Winners {
 		found := fault(node)
 		if found == nil {
 			continue
 		}
-		hold := found.hold(c, node)
 		if len(c.prediction.Samples) == 0 || found.reason == move.OtherArchitecture {
-			return hold
+			return found.hold(c, node)
 		}
-		first, faulty[node] = cmp.Or(first, hold), true
+		if faults++; first == nil {
+			first = found.hold(c, node)
+		}
+		faulty.Add(node.Index)
 	}
-	if first == nil || len(faulty) == len(c.prediction.Winners) {
+	if first == nil || faults == len(c.prediction.Winners) {
 		return first
 	}
 	good := 0
 	for _, sample := range c.prediction.Samples {
-		if !slices.ContainsFunc(sample, func(node *cluster.NodeState) bool { return faulty[node] }) {
+		if _, spoilt := sample.FirstIn(1, faulty); !spoilt {
 			good++
 		}
 	}
 	if 5*good < 4*len(c.prediction.Samples) {
 		// A taint can't put a better node into a sample. It only keeps the pod from coming back.
 		fix := "raise the scheduler's percentageOfNodesToScore and pass --scheduler-config"
-		if faulty[c.node] && !r.config.Steer {
+		if c.node != nil && faulty.Has(c.node.Index) && !r.config.Steer {
 			fix += ", or use --steer"
 		}
 		return move.Holdf(move.SchedulerSampling, move.OnRoom,
 			"the scheduler scores only a sample of the nodes (percentageOfNodesToScore), and the move would help in %d of %d samples", good, len(c.prediction.Samples)).
 			Fixf("%s", fix)
 	}
-	if faulty[c.prediction.Likely] {
-		c.prediction.Likely = c.prediction.Winners[slices.IndexFunc(c.prediction.Winners, func(node *cluster.NodeState) bool { return !faulty[node] })]
+	if faulty.Has(c.prediction.Likely.Index) {
+		c.prediction.Likely = c.prediction.Winners[slices.IndexFunc(c.prediction.Winners, func(node *cluster.NodeState) bool { return !faulty.Has(node.Index) })]
 	}
 	return nil
 }

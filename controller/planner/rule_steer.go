@@ -125,7 +125,7 @@ func (r *run) overridden(c *candidate) *move.Hold {
 // taintsFree keeps a new taint off a node that a move in flight may be counting on.
 func (r *run) taintsFree(c *candidate) *move.Hold {
 	for _, f := range r.flights {
-		i := slices.IndexFunc(c.steer, func(node string) bool { return slices.Contains(f.Winners, node) })
+		i := slices.IndexFunc(c.steer, f.CouldLandOn().HasNamed)
 		if i >= 0 && r.mode == Live && r.awaitsBinding(f) {
 			return move.Holdf(move.TooManyMoves, move.OnMoves, "the replacement of %s may be about to land on %s", f.Pod, c.steer[i])
 		}

@@ -23,7 +23,7 @@ func (r *run) throttle(c *candidate) *move.Hold {
 	if hold := limiter.Crowded(request); hold != nil {
 		return hold
 	}
-	// Every move that ends wakes all that wait, and each would predict again.
+	// While that node is crowded, predicting again would only say so again.
 	if node, waits := r.crowdedOut[c.Pod.UID]; waits {
 		return limiter.LandingCrowded([]string{node})
 	}
@@ -37,13 +37,11 @@ func (r *run) landingFree(c *candidate) *move.Hold {
 			return hold
 		}
 	}
-	for _, node := range c.prediction.Winners {
-		if hold := r.ledger.limiter.LandingCrowded([]string{node.Name}); hold != nil {
-			r.crowdedOut[c.Pod.UID] = node.Name
-			return hold
-		}
+	hold := r.ledger.limiter.AnyLandingCrowded(c.prediction.Landings)
+	if hold != nil {
+		r.crowdedOut[c.Pod.UID] = hold.Gate.Subject.Name
 	}
-	return nil
+	return hold
 }
 
 func (r *run) awaitSettling(c *candidate) *move.Hold {

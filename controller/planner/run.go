@@ -159,8 +159,8 @@ func (r *run) AllCould(pods []*cluster.Pod, propose func(*cluster.Pod) strategie
 
 func (r *run) accept(c *candidate) {
 	m := &move.Move{
-		Pod: c.Pod, Profile: r.entry.profile.Name, Strategy: r.entry.name, Rank: c.Rank, Why: c.Why,
-		To: c.to(), Winners: c.winners(), Leaves: c.Leaves, Replaced: c.replaced(),
+		Pod: c.Pod, WorkloadUID: r.cluster.WorkloadUID(c.Pod), Profile: r.entry.profile.Name, Strategy: r.entry.name, Rank: c.Rank, Why: c.Why,
+		To: c.to(), Winners: c.winners(), Landings: c.prediction.Landings, Leaves: c.Leaves, Replaced: c.replaced(),
 		Method: r.methodFor(c), Steer: r.steering(c), GracePeriod: r.policy.GracePeriodSeconds, Decided: r.now,
 	}
 	r.underWay = true
@@ -177,8 +177,10 @@ func (r *run) accept(c *candidate) {
 	f := &flight{Move: m, next: c.next, replicas: c.replicas, budgets: r.cluster.Budgets(c.Pod.Template), futile: r.futileLandings(c)}
 	r.flights = append(r.flights, f)
 	f.counted, f.tie = r.ownTaints(), c.tie
-	f.rivals = slices.DeleteFunc(slices.Clone(c.prediction.Winners), func(node *cluster.NodeState) bool { return node == c.prediction.Likely })
-	f.rivalsEpoch = r.cluster.LabelEpoch()
+	if likely := c.prediction.Likely; likely != nil {
+		f.rivals = m.Landings.Clone()
+		f.rivals.Remove(likely.Index)
+	}
 	r.showTaints(m.Steer, true)
 	r.assume(f)
 	r.decision.Moves = append(r.decision.Moves, m)
@@ -211,7 +213,8 @@ func (r *run) hold(c *candidate, hold *move.Hold) strategies.Answer {
 		return answer
 	}
 	r.held = append(r.held, move.Held{
-		Hold: *hold, Pod: c.Pod, Profile: r.entry.profile.Name, Strategy: r.entry.name, Rank: c.Rank, Why: c.Why, Since: r.now,
+		Hold: *hold, Pod: c.Pod, WorkloadUID: r.cluster.WorkloadUID(c.Pod),
+		Profile: r.entry.profile.Name, Strategy: r.entry.name, Rank: c.Rank, Why: c.Why, Since: r.now,
 	})
 	return answer
 }
@@ -229,8 +232,15 @@ func (r *run) dropAlternatives(c *candidate) {
 }
 
 func (r *run) await(hold *move.Hold) {
-	r.decision.Waits = true
-	r.decision.On |= hold.On
+	d := r.decision
+	switch ungated := d.On&move.OnMoves != 0 && d.Gates == nil; {
+	case hold.On&move.OnMoves == 0:
+	case ungated || hold.Gate == move.Gate{}:
+		d.Gates = nil
+	case !slices.Contains(d.Gates, hold.Gate):
+		d.Gates = append(d.Gates, hold.Gate)
+	}
+	d.Waits, d.On = true, d.On|hold.On
 	r.LookAgainAt(hold.Until)
 }
 

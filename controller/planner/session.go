@@ -17,8 +17,6 @@ type Session struct {
 	now      time.Time
 	undo     func()
 	reserved placement.Reservations
-	// unreserved are the assumed moves that are not yet in reserved.
-	unreserved []*flight
 	// pendingReserved says that other Pending pods have had their room reserved.
 	pendingReserved bool
 	// undoRehearsal is not nil while the model shows the rehearsed moves too.
@@ -44,6 +42,8 @@ type Decision struct {
 	// change to its workload.
 	Waits bool
 	On    move.Wake
+	// Gates, if there are any, are all that OnMoves stands for.
+	Gates []move.Gate
 	// Again is when the key should run again in any case, or zero.
 	Again time.Time
 	// Unfinished says that a long run has yielded, and should go on at once.
@@ -107,24 +107,8 @@ func (s *Session) assume(f *flight) {
 	} else {
 		s.cluster.Put(f.Pod.StandIn(f.next, f.To, false, s.now))
 	}
-	s.unreserved = append(s.unreserved, f)
-}
-
-// reserveForFlights is put off until a prediction needs it, because in a large,
-// even cluster thousands of nodes could win each move.
-func (s *Session) reserveForFlights() {
-	for _, f := range s.unreserved {
-		if epoch := s.cluster.LabelEpoch(); f.rivals == nil || f.rivalsEpoch != epoch {
-			f.rivals, f.rivalsEpoch = make([]*cluster.NodeState, 0, len(f.Winners)), epoch
-			for _, name := range f.Winners {
-				if node := s.cluster.Node(name); node != nil && name != f.To {
-					f.rivals = append(f.rivals, node)
-				}
-			}
-		}
-		s.reserved.Add(f.next, f.rivals)
-	}
-	s.unreserved = nil
+	f.rivals = s.cluster.Renumbered(f.rivals)
+	s.reserved.AddWide(f.next, f.rivals)
 }
 
 // sweep finds the workloads in a wide scope that the strategy faults, worst

@@ -41,7 +41,7 @@ func (s *Store) Resume(ctx context.Context, by string) (Pause, error) {
 
 func (s *Store) setPause(ctx context.Context, next func(was Pause) Pause) (Pause, error) {
 	var was Pause
-	err := s.edit(ctx, func(data map[string]string) error {
+	_, err := s.edit(ctx, nil, func(data map[string]string) error {
 		was = decodePause(data)
 		text, err := json.Marshal(next(was))
 		data[keyPause] = string(text)

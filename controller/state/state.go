@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,16 +29,6 @@ const (
 	keyScheduler = "scheduler-config.yaml"
 
 	version = 1
-)
-
-// What each part may take. Together with the pause and the object's metadata
-// they stay under 256 KiB.
-const (
-	policyBudget    = 64 << 10
-	schedulerBudget = 16 << 10
-	flagsBudget     = 8 << 10
-	totalBudget     = 240 << 10
-	textLimit       = 300
 )
 
 // The ways in which the ConfigMap can be of no use. None is fatal.
@@ -125,65 +114,4 @@ func decode(data map[string]string) (State, error) {
 	}
 	state.Policy, state.SchedulerConfig = data[keyPolicy], data[keyScheduler]
 	return state, nil
-}
-
-// encode returns the controller's keys. When not everything fits, it keeps moves
-// in flight first, then the longest back-offs, then held requests, then the latest moves.
-func encode(state *State) (map[string]string, error) {
-	kept := State{Flags: state.Flags, Policy: state.Policy, SchedulerConfig: state.SchedulerConfig}
-	if len(kept.Policy) > policyBudget || len(kept.SchedulerConfig) > schedulerBudget || size(kept.Flags) > flagsBudget {
-		kept = State{TooLarge: true}
-	}
-	room := totalBudget - len(kept.Policy) - len(kept.SchedulerConfig) - size(kept.Flags)
-
-	backoffs := slices.Clone(state.Backoffs)
-	slices.SortStableFunc(backoffs, func(a, b move.Backoff) int { return b.Until.Compare(a.Until) })
-	recent := slices.Clone(state.Recent[max(0, len(state.Recent)-MaxRecent):])
-	slices.Reverse(recent)
-
-	// Each part leaves a share to those after it.
-	kept.InFlight, room = fit(state.InFlight, room, room/2, clipRecord)
-	kept.Backoffs, room = fit(backoffs, room, room*3/4, func(b *move.Backoff) { b.Why = clip(b.Why) })
-	kept.Requests, room = fit(state.Requests, room, room/2, func(r *move.HeldRequest) { r.Detail, r.Fix = clip(r.Detail), clip(r.Fix) })
-	kept.Recent, _ = fit(recent, room, room, clipRecord)
-	slices.Reverse(kept.Recent)
-
-	memory, err := json.Marshal(&kept)
-	if err != nil {
-		return nil, fmt.Errorf("encoding the state: %w", err)
-	}
-	return map[string]string{
-		keyVersion: strconv.Itoa(version), keyMemory: string(memory), keyPolicy: kept.Policy, keyScheduler: kept.SchedulerConfig,
-	}, nil
-}
-
-// fit returns shortened copies of the first items that fit in share bytes, and
-// what is then left of room.
-func fit[T any](items []T, room, share int, shorten func(*T)) (kept []T, left int) {
-	used := 0
-	for _, item := range items {
-		shorten(&item)
-		cost := size(item) + len(",")
-		if used+cost > share {
-			break
-		}
-		kept, used = append(kept, item), used+cost
-	}
-	return kept, room - used
-}
-
-func size[T any](value T) int {
-	text, _ := json.Marshal(value) // encode reports the error, when it marshals the whole
-	return len(text)
-}
-
-func clipRecord(r *move.Record) {
-	r.Why, r.Detail, r.Trigger = clip(r.Why), clip(r.Detail), clip(r.Trigger)
-}
-
-func clip(text string) string {
-	if len(text) <= textLimit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:textLimit], "") + "…"
 }

@@ -58,7 +58,7 @@ func TestAnyStateFitsAndKeepsWhatMattersMost(t *testing.T) {
 			huge.InFlight, huge.Recent = append(huge.InFlight, record), append(huge.Recent, record)
 			huge.Backoffs = append(huge.Backoffs, move.Backoff{Failures: i, Until: start.Add(time.Duration(i) * time.Second), Why: long})
 		}
-		data, err := encode(&huge)
+		data, err := new(encoder).encode(&huge)
 		if err != nil {
 			t.Fatal(err)
 		}

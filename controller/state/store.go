@@ -33,6 +33,10 @@ type Store struct {
 	namespace  string
 	unsaved    atomic.Pointer[State]
 	saved      chan struct{}
+
+	// These belong to Keep. written is the ConfigMap as its last write left it, or nil.
+	encoder encoder
+	written *corev1.ConfigMap
 }
 
 // NewStore makes a Store. It calls nothing yet.
@@ -127,13 +131,13 @@ func (s *Store) flush(ctx context.Context, leads func() bool, timeout time.Durat
 	if state == nil {
 		return nil
 	}
-	data, err := encode(state)
+	data, err := s.encoder.encode(state)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err = s.edit(ctx, func(stored map[string]string) error {
+	s.written, err = s.edit(ctx, s.written, func(stored map[string]string) error {
 		if newer(stored) {
 			return ErrNewer
 		}
@@ -149,35 +153,54 @@ func (s *Store) flush(ctx context.Context, leads func() bool, timeout time.Durat
 	return err
 }
 
-// edit changes the ConfigMap's data, and creates it if need be. The resource
-// version makes the write fail, and start over, if another came between.
-func (s *Store) edit(ctx context.Context, change func(data map[string]string) error) error {
+// edit changes the ConfigMap's data, creates it if need be, and returns it. The resource
+// version makes the write fail, and start over, if another came between. So a copy that
+// is likely to be current can stand in for the first read.
+func (s *Store) edit(ctx context.Context, likely *corev1.ConfigMap, change func(data map[string]string) error) (*corev1.ConfigMap, error) {
+	if likely != nil {
+		if changed, err := changedCopy(likely, change); err == nil && changed != nil {
+			if written, err := s.configMaps.Update(ctx, changed, metav1.UpdateOptions{}); err == nil {
+				return written, nil
+			}
+		}
+	}
+	var object *corev1.ConfigMap
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return retry.OnError(retry.DefaultRetry, raced, func() error {
-		object, err := s.configMaps.Get(ctx, Name, metav1.GetOptions{})
+	err := retry.OnError(retry.DefaultRetry, raced, func() (err error) {
+		object, err = s.configMaps.Get(ctx, Name, metav1.GetOptions{})
 		missing := apierrors.IsNotFound(err)
 		if missing {
 			object = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: Name, Labels: map[string]string{nameLabel: "reseat"}}}
 		} else if err != nil {
 			return err
 		}
-		data := map[string]string{}
-		maps.Copy(data, object.Data)
-		if err := change(data); err != nil {
-			return err
-		}
-		maps.DeleteFunc(data, func(_, value string) bool { return value == "" })
-		if maps.Equal(data, object.Data) {
-			return nil
-		}
-		object.Data = data
-		if missing {
-			_, err = s.configMaps.Create(ctx, object, metav1.CreateOptions{})
-		} else {
-			_, err = s.configMaps.Update(ctx, object, metav1.UpdateOptions{})
+		changed, err := changedCopy(object, change)
+		switch {
+		case changed == nil:
+		case missing:
+			object, err = s.configMaps.Create(ctx, changed, metav1.CreateOptions{})
+		default:
+			object, err = s.configMaps.Update(ctx, changed, metav1.UpdateOptions{})
 		}
 		return err
 	})
+	if err != nil || object.ResourceVersion == "" {
+		return nil, err
+	}
+	return object, nil
+}
+
+// changedCopy returns nil if the change fails, or changes nothing.
+func changedCopy(object *corev1.ConfigMap, change func(data map[string]string) error) (*corev1.ConfigMap, error) {
+	changed := *object
+	changed.Data = map[string]string{}
+	maps.Copy(changed.Data, object.Data)
+	err := change(changed.Data)
+	maps.DeleteFunc(changed.Data, func(_, value string) bool { return value == "" })
+	if err != nil || maps.Equal(changed.Data, object.Data) {
+		return nil, err
+	}
+	return &changed, nil
 }
 
 // Delete removes the ConfigMap, and reports whether there was one.

@@ -25,6 +25,8 @@ const (
 	settleTime = 3 * time.Second
 	// quietSpan outlasts settleTime, after which there may be more to do.
 	quietSpan = 4 * time.Second
+	// afterMoves outlasts the second for which a load strategy waits after a pod has moved.
+	afterMoves = 2 * time.Second
 	// restSpan is long enough to catch what is done once a minute.
 	restSpan     = 70 * time.Second
 	churnSeconds = 10
@@ -146,7 +148,7 @@ func (s *session) syncFloor(ctx context.Context) error {
 
 // startUp covers the sync, the first full pass, and every move that the pass leads to.
 func (s *session) startUp(ctx context.Context) error {
-	if err := s.awaitFirstEviction(ctx); err != nil {
+	if err := s.outlastStart(ctx); err != nil {
 		return err
 	}
 	_, err := s.quiet(ctx, quietSpan)
@@ -164,14 +166,23 @@ func (s *session) awaitFirstEviction(ctx context.Context) error {
 	return until(ctx, patience, "the first eviction", func() bool { return !s.large() || s.evictionCount() > 0 || s.State() != nil })
 }
 
-// outlastStart waits for the moves of the first pass to end, in a subject that never goes quiet.
+// awaitLastEviction returns when none has come for afterMoves, which takes in the work that follows a move.
+func (s *session) awaitLastEviction(ctx context.Context) error {
+	seen, since := s.evictionCount(), time.Now()
+	return until(ctx, 5*patience, "the evictions to end", func() bool {
+		if count := s.evictionCount(); count > seen {
+			seen, since = count, time.Now()
+		}
+		return time.Since(since) >= afterMoves
+	})
+}
+
+// outlastStart waits for the moves of the first pass to end, even in a subject that never goes quiet.
 func (s *session) outlastStart(ctx context.Context) error {
-	err := s.awaitFirstEviction(ctx)
-	for seen := 0; err == nil && seen < s.evictionCount(); {
-		seen = s.evictionCount()
-		err = pause(ctx, 2*time.Second)
+	if err := s.awaitFirstEviction(ctx); err != nil {
+		return err
 	}
-	return err
+	return s.awaitLastEviction(ctx)
 }
 
 func (s *session) rest(ctx context.Context) error {
@@ -213,12 +224,12 @@ func (s *session) samples(count int) int {
 
 // drain measures all the CPU that a taint costs, up to the outcome of the last move off its node.
 func (s *session) drain(ctx context.Context) error {
-	count, used, evictions := s.samples(3), s.cpu(), s.evictionCount()
+	count, used, evictions := s.samples(10), s.cpu(), s.evictionCount()
 	for range count {
 		if _, err := s.taintNext(ctx); err != nil {
 			return err
 		}
-		if _, err := s.quiet(ctx, time.Second); err != nil {
+		if err := s.awaitLastEviction(ctx); err != nil {
 			return err
 		}
 	}

@@ -45,8 +45,11 @@ func (n *NodeState) Open() bool { return n.Up() && !n.Draining() && !n.Booting()
 
 type nodeIndex struct {
 	// states also has an entry, with a nil Node, for a node known only from pods.
-	states      map[string]*NodeState
-	sorted      []*NodeState
+	states map[string]*NodeState
+	sorted []*NodeState
+	briefs []Brief
+	// roster is nil until it is needed, and again when a node comes or goes.
+	roster      *roster
 	imageCounts map[unique.Handle[string]]int
 	nodeEpoch   uint64
 	labelEpoch  uint64
@@ -120,16 +123,19 @@ func (c *Cluster) indexNode(name string, node *Node) {
 	switch {
 	case old == nil:
 		at, _ := slices.BinarySearchFunc(c.sorted, name, func(n *NodeState, name string) int { return cmp.Compare(n.Name, name) })
-		c.sorted = slices.Insert(c.sorted, at, state)
+		c.sorted, c.briefs = slices.Insert(c.sorted, at, state), slices.Insert(c.briefs, at, Brief{})
 		c.renumber(at)
 	case node == nil:
 		c.sorted = slices.Delete(c.sorted, state.Index, state.Index+1)
+		c.briefs = slices.Delete(c.briefs, state.Index, state.Index+1)
 		c.renumber(state.Index)
 		c.dropIfUnused(name, state)
 	}
+	c.rebrief(state)
 }
 
 func (c *Cluster) renumber(from int) {
+	c.roster = nil
 	for i := from; i < len(c.sorted); i++ {
 		c.sorted[i].Index = i
 	}
@@ -149,6 +155,7 @@ func (c *Cluster) countImages(node *Node, by int) {
 func (c *Cluster) indexLease(node string, expired bool) {
 	state := c.stateOf(node)
 	state.Silent = expired
+	c.rebrief(state)
 	c.dropIfUnused(node, state)
 }
 
@@ -156,6 +163,7 @@ func (c *Cluster) seat(pod *Pod) *NodeState {
 	state := c.stateOf(pod.Node)
 	state.Pods = append(state.Pods, pod)
 	state.count(pod, 1)
+	c.rebrief(state)
 	if len(pod.Ports) > 0 && !pod.Finished() {
 		state.PortUsers = append(state.PortUsers, pod)
 	}
@@ -167,6 +175,7 @@ func (c *Cluster) unseat(pod *Pod) {
 	state.Pods = without(state.Pods, pod)
 	state.PortUsers = without(state.PortUsers, pod)
 	state.count(pod, -1)
+	c.rebrief(state)
 	c.dropIfUnused(pod.Node, state)
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // rolloutHashLabel is Argo Rollouts' counterpart of pod-template-hash.
@@ -130,4 +131,12 @@ func (c *Cluster) leaveWorkload(pod *Pod) {
 	if delete(keyed, key); len(keyed) == 0 {
 		delete(c.workloads, key.Namespace)
 	}
+}
+
+// WorkloadUID returns the UID of the pod's workload, or "" if that can't be told.
+func (c *Cluster) WorkloadUID(pod *Pod) types.UID {
+	if owner := c.Owner(pod.Workload()); owner != nil {
+		return owner.UID
+	}
+	return ""
 }

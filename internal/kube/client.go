@@ -7,7 +7,6 @@ package kube
 import (
 	"errors"
 
-	appsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
 	authenticationv1 "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -17,7 +16,6 @@ import (
 
 // Client is the part of kubernetes.Interface that reseat uses.
 type Client interface {
-	AppsV1() appsv1.AppsV1Interface
 	AuthenticationV1() authenticationv1.AuthenticationV1Interface
 	CoordinationV1() coordinationv1.CoordinationV1Interface
 	CoreV1() corev1.CoreV1Interface
@@ -25,7 +23,6 @@ type Client interface {
 }
 
 type client struct {
-	apps           *appsv1.AppsV1Client
 	authentication *authenticationv1.AuthenticationV1Client
 	coordination   *coordinationv1.CoordinationV1Client
 	core           *corev1.CoreV1Client
@@ -39,16 +36,13 @@ func New(config *rest.Config) (Client, error) {
 		return nil, err
 	}
 	var c client
-	var errs [5]error
-	c.apps, errs[0] = appsv1.NewForConfigAndClient(config, transport)
-	c.authentication, errs[1] = authenticationv1.NewForConfigAndClient(config, transport)
-	c.coordination, errs[2] = coordinationv1.NewForConfigAndClient(config, transport)
-	c.core, errs[3] = corev1.NewForConfigAndClient(config, transport)
-	c.events, errs[4] = eventsv1.NewForConfigAndClient(config, transport)
+	var errs [4]error
+	c.authentication, errs[0] = authenticationv1.NewForConfigAndClient(config, transport)
+	c.coordination, errs[1] = coordinationv1.NewForConfigAndClient(config, transport)
+	c.core, errs[2] = corev1.NewForConfigAndClient(config, transport)
+	c.events, errs[3] = eventsv1.NewForConfigAndClient(config, transport)
 	return &c, errors.Join(errs[:]...)
 }
-
-func (c *client) AppsV1() appsv1.AppsV1Interface { return c.apps }
 
 func (c *client) AuthenticationV1() authenticationv1.AuthenticationV1Interface {
 	return c.authentication

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"reseat.dev/reseat/internal/cluster"
 )
 
@@ -22,6 +24,8 @@ type Hold struct {
 	// On is what may lift it. A change to the pod, its workload or its namespace
 	// always may, and so may a new policy.
 	On Wake
+	// Gate, unless it is zero, is all that OnMoves stands for.
+	Gate Gate
 }
 
 // Wake is a set of events that may lift a hold.
@@ -63,6 +67,12 @@ func (h *Hold) Till(t time.Time) *Hold {
 	return h
 }
 
+// Behind sets Gate.
+func (h *Hold) Behind(gate Gate) *Hold {
+	h.Gate = gate
+	return h
+}
+
 // Fixf sets Fix.
 func (h *Hold) Fixf(format string, args ...any) *Hold {
 	h.Fix = fmt.Sprintf(format, args...)
@@ -80,12 +90,14 @@ func Earliest(a, b time.Time) time.Time {
 // Held is a pod that a strategy would move, and the Hold that keeps it.
 type Held struct {
 	Hold
-	Pod      *cluster.Pod
-	Profile  string
-	Strategy string
-	Rank     Rank
-	Why      string
-	Since    time.Time
+	Pod *cluster.Pod
+	// WorkloadUID is "" if the model lacks the workload's own object.
+	WorkloadUID types.UID
+	Profile     string
+	Strategy    string
+	Rank        Rank
+	Why         string
+	Since       time.Time
 }
 
 // CompareHeld orders holds by rank, then by pod and strategy.

@@ -6,6 +6,8 @@ package move
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"reseat.dev/reseat/internal/cluster"
 )
 
@@ -42,10 +44,12 @@ const (
 
 // Move is the decision to evict one pod.
 type Move struct {
-	Pod      *cluster.Pod
-	Profile  string
-	Strategy string
-	Rank     Rank
+	Pod *cluster.Pod
+	// WorkloadUID is "" if the model lacks the workload's own object.
+	WorkloadUID types.UID
+	Profile     string
+	Strategy    string
+	Rank        Rank
 	// Why says in a few words what is wrong with the pod where it is.
 	Why string
 
@@ -53,6 +57,8 @@ type Move struct {
 	To string
 	// Winners are all the nodes that could win, To among them.
 	Winners []string
+	// Landings is Winners as a set, if a prediction gave one.
+	Landings cluster.NodeSet
 	// Leaves is the topology key whose value must change for the move to have
 	// helped. If it is "", another node is enough.
 	Leaves string
@@ -71,6 +77,14 @@ type Move struct {
 	// Cause is the trigger behind the move, and Span the run that decided it.
 	Cause Cause
 	Span  SpanRef
+}
+
+// CouldLandOn returns Winners as a set.
+func (m *Move) CouldLandOn() cluster.NodeSet {
+	if m.Landings.Empty() {
+		return cluster.NodeSetOf(m.Winners...)
+	}
+	return m.Landings
 }
 
 // Outcome is how a move ended.

@@ -44,22 +44,24 @@ type resourceKind uint8
 const (
 	cpuResource resourceKind = iota
 	memoryResource
+	cpuWithStandIns
+	memoryWithStandIns
 	otherResource
 )
 
 // gaugesFor leaves out the extended resources that the pod doesn't ask for. With
 // standIns, a missing CPU or memory request counts as the scheduler's default.
 func gaugesFor(gauges []gauge, resources []scoredResource, pod *cluster.Demand, standIns bool) []gauge {
-	basic := &pod.Requests
+	basic, cpu, memory := &pod.Requests, cpuResource, memoryResource
 	if standIns {
-		basic = &pod.NonZero
+		basic, cpu, memory = &pod.NonZero, cpuWithStandIns, memoryWithStandIns
 	}
 	for _, resource := range resources {
 		switch wanted := pod.Requests.Get(resource.Name); {
 		case resource.Name == corev1.ResourceCPU:
-			gauges = append(gauges, gauge{resource, cpuResource, basic.MilliCPU})
+			gauges = append(gauges, gauge{resource, cpu, basic.MilliCPU})
 		case resource.Name == corev1.ResourceMemory:
-			gauges = append(gauges, gauge{resource, memoryResource, basic.Memory})
+			gauges = append(gauges, gauge{resource, memory, basic.Memory})
 		case resource.Name == corev1.ResourceEphemeralStorage, wanted > 0 && resource.Name != corev1.ResourcePods:
 			gauges = append(gauges, gauge{resource, otherResource, wanted})
 		}
@@ -67,15 +69,18 @@ func gaugesFor(gauges []gauge, resources []scoredResource, pod *cluster.Demand, 
 	return gauges
 }
 
-// read takes CPU and memory from basic, which is one of the node's two totals.
-func (g *gauge) read(node *cluster.NodeState, basic *cluster.Resources) (used, allocatable int64) {
-	switch g.kind {
+func (g *gauge) read(c *cycle, id nodeID) (used, allocatable int64) {
+	switch brief := &c.briefs[id]; g.kind {
 	case cpuResource:
-		return basic.MilliCPU, node.Allocatable.MilliCPU
+		return brief.Requested.MilliCPU, brief.Allocatable.MilliCPU
 	case memoryResource:
-		return basic.Memory, node.Allocatable.Memory
+		return brief.Requested.Memory, brief.Allocatable.Memory
+	case cpuWithStandIns:
+		return brief.NonZero.MilliCPU, brief.Allocatable.MilliCPU
+	case memoryWithStandIns:
+		return brief.NonZero.Memory, brief.Allocatable.Memory
 	default:
-		return node.Used.Requests.Get(g.Name), node.Allocatable.Get(g.Name)
+		return c.nodes[id].Used.Requests.Get(g.Name), c.nodes[id].Allocatable.Get(g.Name)
 	}
 }
 
@@ -98,16 +103,16 @@ func (s *allocationScorer) prepare(c *cycle) bool {
 
 func (s *allocationScorer) score(nodes []nodeID, scores []int64) {
 	for i, id := range nodes {
-		scores[i] = s.scoreNode(s.nodes[id])
+		scores[i] = s.scoreNode(id)
 	}
 }
 
-func (s *allocationScorer) scoreNode(node *cluster.NodeState) int64 {
+func (s *allocationScorer) scoreNode(id nodeID) int64 {
 	strategy := s.profile.strategy
 	var sum, weights int64
 	for i := range s.gauges {
 		g := &s.gauges[i]
-		used, allocatable := g.read(node, &node.Used.NonZero)
+		used, allocatable := g.read(s.cycle, id)
 		if allocatable == 0 {
 			continue
 		}

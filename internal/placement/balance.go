@@ -3,8 +3,6 @@ package placement
 import (
 	"math"
 	"slices"
-
-	"reseat.dev/reseat/internal/cluster"
 )
 
 // balanceScorer favours nodes whose resources the pod would leave equally full.
@@ -23,19 +21,19 @@ func (s *balanceScorer) prepare(c *cycle) bool {
 
 func (s *balanceScorer) score(nodes []nodeID, scores []int64) {
 	for i, id := range nodes {
-		scores[i] = s.balance(s.nodes[id], 1)
+		scores[i] = s.balance(id, 1)
 		if s.minor >= scoresImprovementSince {
-			scores[i] = maxScore/2 + (maxScore/2+scores[i]-s.balance(s.nodes[id], 0))/2
+			scores[i] = maxScore/2 + (maxScore/2+scores[i]-s.balance(id, 0))/2
 		}
 	}
 }
 
 // balance scores the node with that many of the pod added.
-func (s *balanceScorer) balance(node *cluster.NodeState, pods int64) int64 {
+func (s *balanceScorer) balance(id nodeID, pods int64) int64 {
 	s.shares = s.shares[:0]
 	for i := range s.gauges {
 		g := &s.gauges[i]
-		if used, allocatable := g.read(node, &node.Used.Requests); allocatable > 0 {
+		if used, allocatable := g.read(s.cycle, id); allocatable > 0 {
 			s.shares = append(s.shares, float64(min(used+pods*g.wanted, allocatable))/float64(allocatable))
 		}
 	}

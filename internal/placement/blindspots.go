@@ -45,6 +45,25 @@ func otherUser(c *cluster.Cluster, pod *cluster.Pod, claim string) (first *clust
 	return first
 }
 
+// AnyUnsafe is Unsafe for the first of a prediction's winners that is so, the
+// pod's own node apart.
+func (p *Predictor) AnyUnsafe(t *cluster.Template, prediction *Prediction, own *cluster.NodeState) *move.Hold {
+	c := p.cycle.cluster
+	briefs, doubtful := c.Briefs(), len(driversOf(c, t)) > 0
+	for id := range prediction.Landings.Indexes() {
+		doubtful = doubtful || !briefs[id].Dependable
+	}
+	if !doubtful {
+		return nil
+	}
+	for _, node := range prediction.Winners {
+		if hold := p.Unsafe(t, node); hold != nil && node != own {
+			return hold
+		}
+	}
+	return nil
+}
+
 // Unsafe returns what the scheduler would get wrong about this node: it would
 // place such a pod there, but the pod would not run as it does now.
 func (p *Predictor) Unsafe(t *cluster.Template, node *cluster.NodeState) *move.Hold {

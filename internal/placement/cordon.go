@@ -9,15 +9,16 @@ import (
 var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 
 // cordonFilter refuses a cordoned node, even before its taint has appeared.
-type cordonFilter struct{}
+type cordonFilter struct{ *cycle }
 
 func (*cordonFilter) plugin() plugin { return nodeUnschedulable }
 
-func (*cordonFilter) prepare(c *cycle) bool {
+func (f *cordonFilter) prepare(c *cycle) bool {
+	f.cycle = c
 	return c.index.anyCordoned && !c.pod.Rules.Tolerates(&cordonTaint)
 }
 
-func (*cordonFilter) admits(node *cluster.NodeState) bool { return !node.Cordoned }
+func (f *cordonFilter) admits(id nodeID) bool { return !f.briefs[id].Cordoned }
 
 func (*cordonFilter) complain(reasons []string, _ *cluster.NodeState) []string {
 	return append(reasons, "node(s) were unschedulable")

@@ -16,6 +16,7 @@ type cycle struct {
 	pod       *cluster.Template
 	profile   *profile
 	nodes     []*cluster.NodeState
+	briefs    []cluster.Brief
 	admission *cluster.Admission
 	mounts    []mount
 	// spread is the pod's own constraints, or else the profile's.
@@ -35,7 +36,7 @@ func (c *cycle) begin(t *cluster.Template, profile *profile) *move.Hold {
 	case t.ResourceClaims:
 		return move.Holdf(move.Unpredictable, move.OnRoom, "the pod has a resource claim, and reseat can't tell where devices are free")
 	}
-	c.pod, c.profile, c.nodes, c.lent = t, profile, c.cluster.Nodes(), 0
+	c.pod, c.profile, c.nodes, c.briefs, c.lent = t, profile, c.cluster.Nodes(), c.cluster.Briefs(), 0
 	c.index.refresh(c.cluster)
 	if hold := c.resolveMounts(); hold != nil {
 		return hold

@@ -37,7 +37,7 @@ func (p *Predictor) verdicts() []Verdict {
 	verdicts := make([]Verdict, len(c.nodes))
 	for id, node := range c.nodes {
 		verdicts[id].Node = node
-		if f := p.refuser(node); f != nil {
+		if f := p.refuser(id); f != nil {
 			verdicts[id].Filter, verdicts[id].Reason = f.plugin().String(), strings.Join(f.complain(nil, node), ", ")
 		} else {
 			verdicts[id].Reserved = !r.isSure(id)
@@ -69,8 +69,8 @@ func (p *Predictor) noRoom() *move.Hold {
 	counts := map[string]int{}
 	var reasons []string
 	podsMatter := false
-	for _, node := range p.cycle.nodes {
-		refuser := p.refuser(node)
+	for id, node := range p.cycle.nodes {
+		refuser := p.refuser(id)
 		reasons, podsMatter = refuser.complain(reasons[:0], node), podsMatter || !refuser.plugin().ignoresPods()
 		for _, reason := range reasons {
 			counts[reason]++

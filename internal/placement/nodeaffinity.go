@@ -7,12 +7,14 @@ import (
 // nodeAffinityFilter applies the node selector, the required node affinity and
 // any that the profile adds to all its pods.
 type nodeAffinityFilter struct {
+	*cycle
 	own, added *cluster.Admission
 }
 
 func (*nodeAffinityFilter) plugin() plugin { return nodeAffinity }
 
 func (f *nodeAffinityFilter) prepare(c *cycle) bool {
+	f.cycle = c
 	f.own, f.added = c.admission, nil
 	if added := c.profile.addedAffinity; added != nil && added.Requires() && c.pod.PinnedTo == "" {
 		f.added = c.cluster.Admission(added)
@@ -20,7 +22,8 @@ func (f *nodeAffinityFilter) prepare(c *cycle) bool {
 	return f.added != nil || c.pod.Rules.Requires()
 }
 
-func (f *nodeAffinityFilter) admits(node *cluster.NodeState) bool {
+func (f *nodeAffinityFilter) admits(id nodeID) bool {
+	node := f.nodes[id]
 	return f.own.Selects(node) && (f.added == nil || f.added.Selects(node))
 }
 

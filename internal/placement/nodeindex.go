@@ -38,11 +38,12 @@ func (x *nodeIndex) refresh(c *cluster.Cluster) {
 	}
 	x.epoch, x.labelEpoch = c.NodeEpoch(), c.LabelEpoch()
 	x.discouraging, x.anyCordoned, x.anyTainted = nil, false, false
-	for _, node := range x.nodes {
-		x.anyCordoned = x.anyCordoned || node.Cordoned
-		x.anyTainted = x.anyTainted || len(node.Taints) > 0
-		if slices.ContainsFunc(node.Taints, discourages) {
-			x.discouraging = append(x.discouraging, node)
+	briefs := c.Briefs()
+	for id := range briefs {
+		brief := &briefs[id]
+		x.anyCordoned, x.anyTainted = x.anyCordoned || brief.Cordoned, x.anyTainted || brief.Tainted
+		if brief.Tainted && slices.ContainsFunc(x.nodes[id].Taints, discourages) {
+			x.discouraging = append(x.discouraging, x.nodes[id])
 		}
 	}
 }

@@ -9,16 +9,17 @@ import (
 )
 
 // nodeNameFilter keeps a pod to the node that its template names.
-type nodeNameFilter struct{ pod *cluster.Template }
+type nodeNameFilter struct{ *cycle }
 
 func (*nodeNameFilter) plugin() plugin { return nodeName }
 
 func (f *nodeNameFilter) prepare(c *cycle) bool {
-	f.pod = c.pod
+	f.cycle = c
 	return c.pod.PinnedTo != ""
 }
 
-func (f *nodeNameFilter) admits(node *cluster.NodeState) bool {
+func (f *nodeNameFilter) admits(id nodeID) bool {
+	node := f.nodes[id]
 	// Of all taints, the kubelet minds only NoExecute.
 	return node.Name == f.pod.PinnedTo && !slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool {
 		return taint.Effect == corev1.TaintEffectNoExecute && !f.pod.Rules.Tolerates(&taint)

@@ -50,7 +50,7 @@ type filter interface {
 	// prepare does the work that all nodes share. It returns false if the filter
 	// could refuse none.
 	prepare(c *cycle) bool
-	admits(node *cluster.NodeState) bool
+	admits(id nodeID) bool
 	// complain appends, in the scheduler's words, why the node is not admitted.
 	complain(reasons []string, node *cluster.NodeState) []string
 }

@@ -72,8 +72,8 @@ func (f *podAffinityFilter) hasNeeded(node nodeID) bool {
 	return true
 }
 
-func (f *podAffinityFilter) admits(node *cluster.NodeState) bool {
-	return f.hasNeeded(node.Index) && f.avoided.at(node.Index) == 0 && f.avoiding.at(node.Index) == 0
+func (f *podAffinityFilter) admits(id nodeID) bool {
+	return f.hasNeeded(id) && f.avoided.at(id) == 0 && f.avoiding.at(id) == 0
 }
 
 func (f *podAffinityFilter) complain(reasons []string, node *cluster.NodeState) []string {

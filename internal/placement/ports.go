@@ -8,6 +8,7 @@ import (
 
 // portFilter refuses a node where one of the pod's host ports is taken.
 type portFilter struct {
+	*cycle
 	wanted []cluster.HostPort
 	words  phrases[cluster.HostPort]
 }
@@ -15,11 +16,12 @@ type portFilter struct {
 func (*portFilter) plugin() plugin { return nodePorts }
 
 func (f *portFilter) prepare(c *cycle) bool {
+	f.cycle = c
 	f.wanted = c.pod.Ports
 	return len(f.wanted) > 0
 }
 
-func (f *portFilter) admits(node *cluster.NodeState) bool { return takenPort(f.wanted, node) == nil }
+func (f *portFilter) admits(id nodeID) bool { return takenPort(f.wanted, f.nodes[id]) == nil }
 
 func (f *portFilter) complain(reasons []string, node *cluster.NodeState) []string {
 	port := takenPort(f.wanted, node)

@@ -6,6 +6,8 @@
 package placement
 
 import (
+	"slices"
+
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 )
@@ -35,17 +37,25 @@ type Prediction struct {
 	// Winners are the nodes that could win, best first and then by name. One that
 	// a reservation might fill is joined by those that would win without it.
 	Winners []*cluster.NodeState
+	// Landings is Winners as a set.
+	Landings cluster.NodeSet
 	// Likely is the likeliest winner that has room even with the reservations.
 	Likely *cluster.NodeState
 	// Samples is set when the scheduler would score only some of the nodes that
 	// fit. It has the winners for each of several places where it might start.
-	Samples [][]*cluster.NodeState
+	Samples []cluster.NodeSet
 	// FiltersOnly says that the scores are unknown, so every node that fits could win.
 	FiltersOnly bool
 	// Hold is set when there are no winners.
 	Hold *move.Hold
 	// Nodes has the nodes that fit, best first, and then the others by name.
 	Nodes []Verdict
+}
+
+// Drop takes a node other than the likeliest from the winners.
+func (p *Prediction) Drop(node *cluster.NodeState) {
+	p.Winners = slices.DeleteFunc(p.Winners, func(winner *cluster.NodeState) bool { return winner == node })
+	p.Landings.Remove(node.Index)
 }
 
 // Predictor predicts against one model. It is not safe for concurrent use.
@@ -120,16 +130,16 @@ func (p *Predictor) runFilters() {
 	}
 	p.fitting = p.fitting[:0]
 	for _, id := range c.index.order {
-		if p.refuser(c.nodes[id]) == nil {
+		if p.refuser(id) == nil {
 			p.fitting = append(p.fitting, id)
 		}
 	}
 }
 
 // refuser returns the first filter that refuses the node, or nil.
-func (p *Predictor) refuser(node *cluster.NodeState) filter {
+func (p *Predictor) refuser(id nodeID) filter {
 	for _, f := range p.applied {
-		if !f.admits(node) {
+		if !f.admits(id) {
 			return f
 		}
 	}
@@ -148,5 +158,5 @@ func (p *Predictor) MightFit(t *cluster.Template, node *cluster.NodeState) bool 
 		(off[taintToleration] || admission.Tolerates(node)) &&
 		(off[nodeAffinity] || admission.Selects(node)) &&
 		(off[nodePorts] || takenPort(t.Ports, node) == nil) &&
-		(off[nodeResourcesFit] || profile.hasRoom(&t.Fresh.Requests, node, &nothing))
+		(off[nodeResourcesFit] || profile.hasRoom(&t.Fresh.Requests, node, &p.cycle.cluster.Briefs()[node.Index], &nothing))
 }

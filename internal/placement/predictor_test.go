@@ -152,17 +152,16 @@ func TestReservations(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := ct.Cluster(ct.Nodes("a", "b", "c"), load("b", 10), load("c", 20))
 			p, template := New(c, nil, 0), tc.pod.Shrunk().Template
-			var reserved Reservations
+			var narrow, wide Reservations
 			for _, node := range tc.on {
-				reserved.Add(tc.reserved.Shrunk().Template, []*cluster.NodeState{c.Node(node)})
+				narrow.Add(tc.reserved.Shrunk().Template, []*cluster.NodeState{c.Node(node)})
 			}
-			got := p.Predict(template, Options{Reserved: &reserved})
-			if checkHold(t, got.Hold, tc.hold); names(got.Winners) != tc.winners || tc.hold == "" && got.Likely.Name != tc.likely {
-				t.Errorf("winners are %q and the likeliest %+v, want %q and %q", names(got.Winners), got.Likely, tc.winners, tc.likely)
-			}
-			reserved.Truncate(0)
-			if got := p.Predict(template, Options{Reserved: &reserved}); names(got.Winners) != "a" || reserved.Len() != 0 {
-				t.Errorf("once truncated, %d reservations leave the winners %q, want a", reserved.Len(), names(got.Winners))
+			wide.AddWide(tc.reserved.Shrunk().Template, c.Renumbered(cluster.NodeSetOf(tc.on...)))
+			for kind, reserved := range map[string]*Reservations{"narrow": &narrow, "wide": &wide} {
+				got := p.Predict(template, Options{Reserved: reserved})
+				if checkHold(t, got.Hold, tc.hold); names(got.Winners) != tc.winners || tc.hold == "" && got.Likely.Name != tc.likely {
+					t.Errorf("%s: winners are %q and the likeliest %+v, want %q and %q", kind, names(got.Winners), got.Likely, tc.winners, tc.likely)
+				}
 			}
 		})
 	}
@@ -226,7 +225,7 @@ func TestSampling(t *testing.T) {
 	got := (&landing{cluster: fleet}).predictor(t).Predict(template, Options{})
 	won := 0
 	for _, sample := range got.Samples {
-		if names(sample) == "n000" {
+		if slices.Equal(slices.Collect(sample.Indexes()), []nodeID{0}) {
 			won++
 		}
 	}

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -78,9 +79,7 @@ func (r *ranking) total(nodes []nodeID) []int64 {
 }
 
 // isSure reports whether a node that fits would do so with every reservation taken up.
-func (r *ranking) isSure(id nodeID) bool {
-	return r.reserved.leavesRoom(r.cycle.pod, r.cycle.profile, r.cycle.nodes[id])
-}
+func (r *ranking) isSure(id nodeID) bool { return r.reserved.leavesRoom(r.cycle, id) }
 
 func (r *ranking) anySure(nodes []nodeID) bool { return slices.ContainsFunc(nodes, r.isSure) }
 
@@ -99,13 +98,22 @@ func (r *ranking) choose(fitting []nodeID, prediction *Prediction) {
 			r.winners = append(r.winners, id)
 		}
 	}
-	prediction.Winners = r.bestFirst(r.winners)
+	prediction.Winners, prediction.Landings = make([]*cluster.NodeState, 0, len(r.winners)), r.setOf(r.winners)
 	var best float32 = -1
-	for _, node := range prediction.Winners {
-		if chance := r.standings[node.Index].chance; chance > best && r.isSure(node.Index) {
-			prediction.Likely, best = node, chance
+	for id := range r.bestFirst(r.winners) {
+		prediction.Winners = append(prediction.Winners, r.cycle.nodes[id])
+		if chance := r.standings[id].chance; chance > best && r.isSure(id) {
+			prediction.Likely, best = r.cycle.nodes[id], chance
 		}
 	}
+}
+
+func (r *ranking) setOf(ids []nodeID) cluster.NodeSet {
+	set := r.cycle.cluster.NewNodeSet()
+	for _, id := range ids {
+		set.Add(id)
+	}
+	return set
 }
 
 // contest returns those of the nodes that could win among them. The result holds
@@ -165,19 +173,19 @@ func (r *ranking) admitLeaders(number int, nodes []nodeID) bool {
 }
 
 // bestFirst keeps the order of nodes that did equally well.
-func (r *ranking) bestFirst(ids []nodeID) []*cluster.NodeState {
-	nodes := make([]*cluster.NodeState, 0, len(ids))
-	// There are few distinct gaps, so a pass for each beats sorting.
-	for gap := int64(0); len(nodes) < len(ids); {
-		next := int64(math.MaxInt64)
-		for _, id := range ids {
-			if behind := r.standings[id].behind; behind == gap {
-				nodes = append(nodes, r.cycle.nodes[id])
-			} else if behind > gap {
-				next = min(next, behind)
+func (r *ranking) bestFirst(ids []nodeID) iter.Seq[nodeID] {
+	return func(yield func(nodeID) bool) {
+		// There are few distinct gaps, so a pass for each beats sorting.
+		for gap := int64(0); gap < math.MaxInt64; {
+			next := int64(math.MaxInt64)
+			for _, id := range ids {
+				if behind := r.standings[id].behind; behind > gap {
+					next = min(next, behind)
+				} else if behind == gap && !yield(id) {
+					return
+				}
 			}
+			gap = next
 		}
-		gap = next
 	}
-	return nodes
 }

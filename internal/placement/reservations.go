@@ -1,22 +1,21 @@
 package placement
 
-import (
-	"slices"
-
-	"reseat.dev/reseat/internal/cluster"
-)
+import "reseat.dev/reseat/internal/cluster"
 
 // Reservations is room kept for pods on nodes where they might land, but aren't
-// expected to. The zero value is empty and ready to use.
+// expected to. The zero value is empty and ready to use. It goes by the nodes'
+// indexes, so no node may come or go while it is in use.
 type Reservations struct {
-	added []reservation
-	// onNode is by nodeID, so no node may come or go while it is in use.
-	onNode []reservedRoom
+	onNode map[nodeID]*reservedRoom
+	// wide ones are summed only for the few nodes that a prediction asks about.
+	wide []wideReservation
+	// all is the most that any one node could have reserved.
+	all cluster.Resources
 }
 
-type reservation struct {
+type wideReservation struct {
 	pod   *cluster.Template
-	nodes []*cluster.NodeState
+	nodes cluster.NodeSet
 }
 
 type reservedRoom struct {
@@ -24,44 +23,49 @@ type reservedRoom struct {
 	ports    []cluster.HostPort
 }
 
+func (r *reservedRoom) add(requests *cluster.Resources, ports []cluster.HostPort) {
+	r.requests.Add(requests, 1)
+	r.ports = append(r.ports, ports...)
+}
+
 // Add reserves a pod's requests, slot and host ports on each of the nodes.
-// It keeps the slice.
 func (r *Reservations) Add(t *cluster.Template, nodes []*cluster.NodeState) {
-	size := len(r.onNode)
-	for _, node := range nodes {
-		size = max(size, node.Index+1)
+	if r.onNode == nil {
+		r.onNode = map[nodeID]*reservedRoom{}
 	}
-	r.onNode = append(r.onNode, make([]reservedRoom, size-len(r.onNode))...)
-	r.added = append(r.added, reservation{t, nodes})
 	for _, node := range nodes {
-		room := &r.onNode[node.Index]
-		room.requests.Add(&t.Fresh.Requests, 1)
-		room.ports = append(room.ports, t.Ports...)
-	}
-}
-
-// Len returns the number of calls to Add that are in force.
-func (r *Reservations) Len() int { return len(r.added) }
-
-// Truncate undoes every Add but the first n.
-func (r *Reservations) Truncate(n int) {
-	for len(r.added) > n {
-		last := r.added[len(r.added)-1]
-		r.added = slices.Delete(r.added, len(r.added)-1, len(r.added))
-		for _, node := range last.nodes {
-			room := &r.onNode[node.Index]
-			room.requests.Add(&last.pod.Fresh.Requests, -1)
-			room.ports = room.ports[:len(room.ports)-len(last.pod.Ports)]
+		if r.onNode[node.Index] == nil {
+			r.onNode[node.Index] = &reservedRoom{}
 		}
+		r.onNode[node.Index].add(&t.Fresh.Requests, t.Ports)
 	}
+	r.all.Add(&t.Fresh.Requests, 1)
 }
 
-// leavesRoom reports whether a pod that fits the node still would if every pod
-// with a reservation there came first.
-func (r *Reservations) leavesRoom(t *cluster.Template, profile *profile, node *cluster.NodeState) bool {
-	if r == nil || node.Index >= len(r.onNode) {
+// AddWide is Add for a few pods that may each have thousands of nodes. It keeps the set.
+func (r *Reservations) AddWide(t *cluster.Template, nodes cluster.NodeSet) {
+	r.wide = append(r.wide, wideReservation{t, nodes})
+	r.all.Add(&t.Fresh.Requests, 1)
+}
+
+// leavesRoom reports whether the cycle's pod, which fits the node, still would if
+// every pod with a reservation there came first.
+func (r *Reservations) leavesRoom(c *cycle, id nodeID) bool {
+	if r == nil || r.all.Pods == 0 {
 		return true
 	}
-	room := &r.onNode[node.Index]
-	return room.requests.Pods == 0 || profile.hasRoom(&t.Fresh.Requests, node, &room.requests) && clash(t.Ports, room.ports) == nil
+	wanted, node, brief := &c.pod.Fresh.Requests, c.nodes[id], &c.briefs[id]
+	if len(c.pod.Ports) == 0 && c.profile.hasRoom(wanted, node, brief, &r.all) {
+		return true
+	}
+	var room reservedRoom
+	if narrow := r.onNode[id]; narrow != nil {
+		room.add(&narrow.requests, narrow.ports)
+	}
+	for _, wide := range r.wide {
+		if wide.nodes.Has(id) {
+			room.add(&wide.pod.Fresh.Requests, wide.pod.Ports)
+		}
+	}
+	return room.requests.Pods == 0 || c.profile.hasRoom(wanted, node, brief, &room.requests) && clash(c.pod.Ports, room.ports) == nil
 }

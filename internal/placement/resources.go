@@ -14,20 +14,20 @@ var nothing cluster.Resources
 
 // resourceFilter refuses a node without a pod slot, or with too little unrequested.
 type resourceFilter struct {
-	profile *profile
-	wanted  *cluster.Resources
-	words   phrases[corev1.ResourceName]
+	*cycle
+	wanted *cluster.Resources
+	words  phrases[corev1.ResourceName]
 }
 
 func (*resourceFilter) plugin() plugin { return nodeResourcesFit }
 
 func (f *resourceFilter) prepare(c *cycle) bool {
-	f.profile, f.wanted = c.profile, &c.pod.Fresh.Requests
+	f.cycle, f.wanted = c, &c.pod.Fresh.Requests
 	return true
 }
 
-func (f *resourceFilter) admits(node *cluster.NodeState) bool {
-	return f.profile.hasRoom(f.wanted, node, &nothing)
+func (f *resourceFilter) admits(id nodeID) bool {
+	return f.profile.hasRoom(f.wanted, f.nodes[id], &f.briefs[id], &nothing)
 }
 
 func (f *resourceFilter) complain(reasons []string, node *cluster.NodeState) []string {
@@ -53,8 +53,8 @@ func (f *resourceFilter) complain(reasons []string, node *cluster.NodeState) []s
 // within lets a pod that asks for none of a resource onto a node that is short of it.
 func within(wanted, free int64) bool { return wanted <= free || wanted == 0 }
 
-func (p *profile) hasRoom(wanted *cluster.Resources, node *cluster.NodeState, reserved *cluster.Resources) bool {
-	all, used := &node.Allocatable, &node.Used.Requests
+func (p *profile) hasRoom(wanted *cluster.Resources, node *cluster.NodeState, brief *cluster.Brief, reserved *cluster.Resources) bool {
+	all, used := &brief.Allocatable, &brief.Requested
 	if used.Pods+reserved.Pods >= all.Pods ||
 		!within(wanted.MilliCPU, all.MilliCPU-used.MilliCPU-reserved.MilliCPU) ||
 		!within(wanted.Memory, all.Memory-used.Memory-reserved.Memory) ||
@@ -65,7 +65,7 @@ func (p *profile) hasRoom(wanted *cluster.Resources, node *cluster.NodeState, re
 		return true // starting to range over a map costs more than all of the above
 	}
 	for name, amount := range wanted.Scalars {
-		if !within(amount, all.Scalars[name]-used.Scalars[name]-reserved.Scalars[name]) && !p.ignores(name) {
+		if !within(amount, node.Allocatable.Scalars[name]-node.Used.Requests.Scalars[name]-reserved.Scalars[name]) && !p.ignores(name) {
 			return false
 		}
 	}

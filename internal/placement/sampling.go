@@ -29,10 +29,10 @@ func (p *profile) sampleSize(nodes int) int {
 
 // sample holds a contest among the size nodes that follow each of several
 // starting points. The scheduler starts where it stopped for the pod before.
-func (r *ranking) sample(fitting []nodeID, size int) [][]*cluster.NodeState {
+func (r *ranking) sample(fitting []nodeID, size int) []cluster.NodeSet {
 	order := r.cycle.index.order
 	count := max(samples, (len(order)+size-1)/size)
-	winners := make([][]*cluster.NodeState, count)
+	winners := make([]cluster.NodeSet, count)
 	number := 0
 	position, start := 0, 0
 	for i := range winners {
@@ -48,7 +48,7 @@ func (r *ranking) sample(fitting []nodeID, size int) [][]*cluster.NodeState {
 			r.window = append(r.window[:0], fitting...)
 		}
 		number++
-		winners[i] = r.bestFirst(r.contest(number, r.window))
+		winners[i] = r.setOf(r.contest(number, r.window))
 	}
 	r.admitOutsiders(number+1, fitting, size)
 	return winners

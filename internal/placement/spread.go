@@ -113,7 +113,7 @@ func (f *spreadFilter) broken(node nodeID) *countedSpread {
 	return nil
 }
 
-func (f *spreadFilter) admits(node *cluster.NodeState) bool { return f.broken(node.Index) == nil }
+func (f *spreadFilter) admits(id nodeID) bool { return f.broken(id) == nil }
 
 func (f *spreadFilter) complain(reasons []string, node *cluster.NodeState) []string {
 	if !f.broken(node.Index).covers(node.Index) {

@@ -21,7 +21,9 @@ func (f *taintFilter) prepare(c *cycle) bool {
 	return c.index.anyTainted
 }
 
-func (f *taintFilter) admits(node *cluster.NodeState) bool { return f.admission.Tolerates(node) }
+func (f *taintFilter) admits(id nodeID) bool {
+	return !f.briefs[id].Tainted || f.admission.Tolerates(f.nodes[id])
+}
 
 func (f *taintFilter) complain(reasons []string, node *cluster.NodeState) []string {
 	taint := f.pod.Rules.Barrier(node.Node)

@@ -12,6 +12,7 @@ import (
 // volumeBindingFilter refuses a node that a bound volume can't reach, or where a
 // claim that waits for its pod could neither find a volume nor have one made.
 type volumeBindingFilter struct {
+	*cycle
 	bound   []boundVolume
 	waiting []waitingClaim
 	reach   perNode[*cluster.PersistentVolume, bool]
@@ -37,6 +38,7 @@ type waitingClaim struct {
 func (*volumeBindingFilter) plugin() plugin { return volumeBinding }
 
 func (f *volumeBindingFilter) prepare(c *cycle) bool {
+	f.cycle = c
 	f.bound, f.waiting = f.bound[:0], f.waiting[:0]
 	for i := range c.mounts {
 		switch m := &c.mounts[i]; {
@@ -127,7 +129,7 @@ func (w *waitingClaim) hasPool(node *cluster.NodeState) bool {
 	return slices.ContainsFunc(w.pools, func(pool *cluster.StorageCapacity) bool { return pool.Nodes.Matches(labels.Set(node.Labels)) })
 }
 
-func (f *volumeBindingFilter) admits(node *cluster.NodeState) bool { return f.objection(node) == "" }
+func (f *volumeBindingFilter) admits(id nodeID) bool { return f.objection(f.nodes[id]) == "" }
 
 func (f *volumeBindingFilter) complain(reasons []string, node *cluster.NodeState) []string {
 	return append(reasons, f.objection(node))

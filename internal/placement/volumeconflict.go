@@ -10,6 +10,7 @@ import (
 
 // volumeConflictFilter keeps the pod from a volume that another has to itself.
 type volumeConflictFilter struct {
+	*cycle
 	disks []corev1.VolumeSource
 	// taken is why no node will do, or "".
 	taken string
@@ -18,6 +19,7 @@ type volumeConflictFilter struct {
 func (*volumeConflictFilter) plugin() plugin { return volumeRestrictions }
 
 func (f *volumeConflictFilter) prepare(c *cycle) bool {
+	f.cycle = c
 	f.disks, f.taken = c.pod.Volumes.Disks, ""
 	for i := range c.mounts {
 		if claim := c.mounts[i].claim; claim.Has(corev1.ReadWriteOncePod) && len(c.cluster.UsingClaim(claim.Namespace, claim.Name)) > 0 {
@@ -28,7 +30,8 @@ func (f *volumeConflictFilter) prepare(c *cycle) bool {
 	return f.taken != "" || len(f.disks) > 0
 }
 
-func (f *volumeConflictFilter) admits(node *cluster.NodeState) bool {
+func (f *volumeConflictFilter) admits(id nodeID) bool {
+	node := f.nodes[id]
 	if f.taken != "" || node.Mounts == 0 {
 		return f.taken == ""
 	}

@@ -179,7 +179,7 @@ func (f *volumeLimitFilter) note(driver string, volume attachable) {
 	}
 }
 
-func (f *volumeLimitFilter) admits(node *cluster.NodeState) bool { return f.exhausted(node) == nil }
+func (f *volumeLimitFilter) admits(id nodeID) bool { return f.exhausted(f.nodes[id]) == nil }
 
 func (f *volumeLimitFilter) complain(reasons []string, node *cluster.NodeState) []string {
 	return append(reasons, f.exhausted(node).reason)

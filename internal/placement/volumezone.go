@@ -18,7 +18,10 @@ var zoneLabels = [...]struct{ key, current string }{
 }
 
 // volumeZoneFilter applies the zone and region labels of bound volumes.
-type volumeZoneFilter struct{ rules []zoneRule }
+type volumeZoneFilter struct {
+	*cycle
+	rules []zoneRule
+}
 
 type zoneRule struct {
 	key, current string
@@ -29,6 +32,7 @@ type zoneRule struct {
 func (*volumeZoneFilter) plugin() plugin { return volumeZone }
 
 func (f *volumeZoneFilter) prepare(c *cycle) bool {
+	f.cycle = c
 	f.rules = f.rules[:0]
 	for i := range c.mounts {
 		m := &c.mounts[i]
@@ -70,7 +74,7 @@ func isPlaced(node *cluster.NodeState) bool {
 	return false
 }
 
-func (f *volumeZoneFilter) admits(node *cluster.NodeState) bool { return f.broken(node) == nil }
+func (f *volumeZoneFilter) admits(id nodeID) bool { return f.broken(f.nodes[id]) == nil }
 
 func (f *volumeZoneFilter) complain(reasons []string, node *cluster.NodeState) []string {
 	return append(reasons, f.broken(node).reason)

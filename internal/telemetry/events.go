@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
@@ -57,7 +58,7 @@ func (e *events) evicted(m *move.Move, at time.Time, refusal *move.Hold) {
 	}
 	e.enqueue(e.ofMoves, onPod)
 
-	evicting := onWorkload(pod, "Evict", "Evicting", at)
+	evicting := onWorkload(pod, m.WorkloadUID, "Evict", "Evicting", at)
 	evicting.note = fmt.Sprintf("%s is moving pod %s off node %s: %s", m.Strategy, pod.Name, nodeName(pod.Node), m.Why)
 	if m.To != "" {
 		evicting.note += "; its replacement should land on node " + m.To
@@ -67,7 +68,7 @@ func (e *events) evicted(m *move.Move, at time.Time, refusal *move.Hold) {
 
 func (e *events) ended(result *move.Result) {
 	m := result.Move
-	complete := onWorkload(m.Pod, "Evict", "EvictComplete", result.Ended)
+	complete := onWorkload(m.Pod, m.WorkloadUID, "Evict", "EvictComplete", result.Ended)
 	complete.warning = result.Outcome.Failed() || result.Outcome == move.DidNotHelp
 	complete.note = fmt.Sprintf("%s moved pod %s off node %s: %s", m.Strategy, m.Pod.Name, nodeName(m.Pod.Node), result.Outcome)
 	if result.PutBack {
@@ -90,7 +91,7 @@ func (e *events) held(held *move.Held) {
 	if e.repeats(topic{pod.Workload(), "Held", string(held.Reason)}, now) {
 		return
 	}
-	stays := onWorkload(pod, "Hold", "Held", now)
+	stays := onWorkload(pod, held.WorkloadUID, "Hold", "Held", now)
 	stays.note = fmt.Sprintf("%s would move pod %s off node %s, but it is held (%s): %s",
 		held.Strategy, pod.Name, nodeName(pod.Node), held.Reason, held.Detail)
 	if held.Fix != "" {
@@ -121,12 +122,13 @@ var apiVersions = map[cluster.Kind]string{
 	cluster.KindDaemonSet: "apps/v1", cluster.KindJob: "batch/v1", cluster.KindReplicationController: "v1",
 }
 
-func onWorkload(pod *cluster.Pod, action, reason string, at time.Time) *event {
+// onWorkload needs the UID because kubectl describe finds Events by it.
+func onWorkload(pod *cluster.Pod, uid types.UID, action, reason string, at time.Time) *event {
 	e := &event{regarding: podReference(pod), controller: ownController, action: action, reason: reason, at: at}
 	if workload := pod.Workload(); workload != pod.Key() {
 		e.related = new(e.regarding)
 		e.regarding = corev1.ObjectReference{
-			APIVersion: apiVersions[workload.Kind], Kind: string(workload.Kind), Namespace: workload.Namespace, Name: workload.Name,
+			APIVersion: apiVersions[workload.Kind], Kind: string(workload.Kind), Namespace: workload.Namespace, Name: workload.Name, UID: uid,
 		}
 		if pod.Owner.Kind == workload.Kind {
 			e.regarding.UID = pod.Owner.UID

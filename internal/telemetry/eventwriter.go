@@ -20,7 +20,6 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/lru"
 
-	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/kube"
 )
 
@@ -128,12 +127,6 @@ func (e *events) create(ctx context.Context, name string, ev *event) error {
 	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
 	defer cancel()
 	about := &ev.regarding
-	// kubectl describe finds Events by UID, and a pod knows only its ReplicaSet's.
-	if about.UID == "" && about.Kind == string(cluster.KindDeployment) {
-		if deployment, err := e.client.AppsV1().Deployments(about.Namespace).Get(ctx, about.Name, metav1.GetOptions{ResourceVersion: "0"}); err == nil {
-			about.UID = deployment.UID
-		}
-	}
 	severity := corev1.EventTypeNormal
 	if ev.warning {
 		severity = corev1.EventTypeWarning

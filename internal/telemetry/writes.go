@@ -28,7 +28,7 @@ func (r *Recorder) Wrote(w *move.Write, sent, answered time.Time, refusal *move.
 		r.tracing.write(w, sent, answered, refusal)
 	}
 	if r.events != nil && w.Action == move.Release && refusal == nil {
-		surging := onWorkload(w.Pod, "Surge", "Surging", answered)
+		surging := onWorkload(w.Pod, w.Move.WorkloadUID, "Surge", "Surging", answered)
 		surging.note = fmt.Sprintf("%s is starting a replacement for pod %s, before it leaves node %s: %s", w.Move.Strategy, w.Pod.Name, w.Pod.Node, w.Move.Why)
 		r.events.enqueue(r.events.ofMoves, surging)
 	}

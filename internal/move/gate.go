@@ -1,0 +1,13 @@
+package move
+
+import "reseat.dev/reseat/internal/cluster"
+
+// Gate is a cap on the moves in flight that share a subject. A hold names the one
+// that is shut, so that a move's end wakes one pod behind it and not every held pod.
+type Gate struct {
+	// Subject is a node, a namespace, a workload or the cluster.
+	Subject cluster.Key
+	// Landing counts the moves that could land on the node, and not those from it.
+	Landing bool
+	Max     int
+}
