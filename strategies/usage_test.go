@@ -58,13 +58,13 @@ func (g *gauged) see(samples ...percents) *gauged {
 	for _, sample := range samples {
 		g.view.Now = g.view.Now.Add(every)
 		at := cluster.Sample{At: g.view.Now, Window: every}
-		poll := &cluster.Poll{At: at.At, Nodes: map[string]cluster.Sample{}, Pods: map[cluster.Key]cluster.Sample{}}
+		poll := &cluster.Poll{At: at.At, Nodes: map[string]cluster.Sample{}, Pods: cluster.PodSamples{}}
 		for name, percent := range sample {
 			at.MilliCPU, at.Share = 40*percent, float64(percent)/100
 			poll.Nodes[name] = at
 			for _, pod := range g.view.Node(name).Pods {
 				if at.MilliCPU = 400; pod.Name != "unseen" && !pod.Assumed {
-					poll.Pods[pod.Key()] = at
+					poll.Pods.Set(pod.Namespace, pod.Name, at)
 				}
 			}
 		}

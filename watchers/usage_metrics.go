@@ -1,6 +1,8 @@
 package watchers
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,10 +10,9 @@ import (
 	"io"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
 	"reseat.dev/reseat/internal/cluster"
@@ -19,65 +20,80 @@ import (
 
 // metricsItem is a NodeMetrics or a PodMetrics, without its labels.
 type metricsItem struct {
-	Metadata   struct{ Namespace, Name string }
-	Timestamp  time.Time
-	Window     metav1.Duration
-	Usage      corev1.ResourceList
-	Containers []metricsv1beta1.ContainerMetrics
+	Metadata  struct{ Namespace, Name string }
+	Timestamp metav1.Time
+	Window    metav1.Duration
+	metricsPart
+	Containers []metricsPart
+}
+
+// metricsPart is what a node or a container uses.
+type metricsPart struct {
+	Usage struct{ CPU, Memory *resource.Quantity }
 }
 
 // sample reports false for an item that lacks a figure, which must not read as idle.
 func (m *metricsItem) sample() (sample cluster.Sample, ok bool) {
-	sample = cluster.Sample{At: m.Timestamp, Window: m.Window.Duration}
+	sample = cluster.Sample{At: m.Timestamp.Time, Window: m.Window.Duration}
 	parts := m.Containers
 	if len(parts) == 0 {
-		parts = []metricsv1beta1.ContainerMetrics{{Usage: m.Usage}}
+		parts = []metricsPart{m.metricsPart}
 	}
 	for _, part := range parts {
-		cpu, hasCPU := part.Usage[corev1.ResourceCPU]
-		memory, hasMemory := part.Usage[corev1.ResourceMemory]
-		if !hasCPU || !hasMemory || cpu.Sign() < 0 || memory.Sign() < 0 {
+		cpu, memory := part.Usage.CPU, part.Usage.Memory
+		if cpu == nil || memory == nil || cpu.Sign() < 0 || memory.Sign() < 0 {
 			return sample, false
 		}
 		sample.Amount = sample.Plus(cluster.Amount{MilliCPU: cpu.MilliValue(), Memory: memory.Value()}, 1)
 	}
 	// A sample from a clock that runs far ahead would never expire, nor be followed by another.
-	return sample, !m.Timestamp.IsZero() && time.Until(m.Timestamp) < time.Minute
+	return sample, !m.Timestamp.IsZero() && time.Until(sample.At) < time.Minute
 }
 
 func (s *Sampler) pollMetrics(ctx context.Context, poll *cluster.Poll) error {
-	poll.Nodes, poll.Pods = map[string]cluster.Sample{}, map[cluster.Key]cluster.Sample{}
+	poll.Nodes, poll.Pods = map[string]cluster.Sample{}, cluster.PodSamples{}
 	err := s.listMetrics(ctx, "nodes", func(item *metricsItem, sample cluster.Sample) { poll.Nodes[item.Metadata.Name] = sample })
 	if err != nil {
 		return err
 	}
 	return s.listMetrics(ctx, "pods", func(item *metricsItem, sample cluster.Sample) {
-		poll.Pods[cluster.Key{Kind: cluster.KindPod, Namespace: item.Metadata.Namespace, Name: item.Metadata.Name}] = sample
+		poll.Pods.Set(item.Metadata.Namespace, item.Metadata.Name, sample)
 	})
 }
 
-func (s *Sampler) listMetrics(ctx context.Context, resource string, visit func(*metricsItem, cluster.Sample)) error {
+func (s *Sampler) listMetrics(ctx context.Context, plural string, visit func(*metricsItem, cluster.Sample)) error {
 	group := metricsv1beta1.SchemeGroupVersion
-	body, err := s.api.Get().AbsPath("/apis", group.Group, group.Version, resource).
-		SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0).Stream(ctx)
+	body, err := s.api.Get().AbsPath("/apis", group.Group, group.Version, plural).MaxRetries(0).Stream(ctx)
 	switch {
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("the API server doesn't serve %s: install metrics-server", group)
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("reseat may not list %s.%s: grant it that, as the chart's rbac.readMetrics does", resource, group.Group)
+		return fmt.Errorf("reseat may not list %s.%s: grant it that, as the chart's rbac.readMetrics does", plural, group.Group)
 	case err == nil:
 		defer body.Close()
-		err = eachMetricsItem(body, visit)
+		err = eachMetricsItem(body, plural == "pods", func(item *metricsItem) {
+			if sample, ok := item.sample(); ok {
+				visit(item, sample)
+			}
+		})
 	}
 	if err != nil {
-		return fmt.Errorf("listing %s.%s: %w", resource, group.Group, err)
+		return fmt.Errorf("listing %s.%s: %w", plural, group.Group, err)
 	}
 	return nil
 }
 
 // eachMetricsItem decodes one item at a time, since this API has no pages.
-func eachMetricsItem(body io.Reader, visit func(*metricsItem, cluster.Sample)) error {
-	in := json.NewDecoder(body)
+func eachMetricsItem(body io.Reader, ofPods bool, visit func(*metricsItem)) error {
+	in := bufio.NewReaderSize(body, largeReadAhead)
+	if start, _ := in.Peek(len(protobufMagic)); bytes.Equal(start, protobufMagic) {
+		_, _ = in.Discard(len(start)) // they are in the buffer
+		return eachProtobufItem(in, ofPods, visit)
+	}
+	return eachJSONItem(json.NewDecoder(in), visit)
+}
+
+func eachJSONItem(in *json.Decoder, visit func(*metricsItem)) error {
 	if token, err := in.Token(); err != nil || token != json.Delim('{') {
 		return errors.Join(errors.New("the answer is no list"), err)
 	}
@@ -96,7 +112,7 @@ func eachMetricsItem(body io.Reader, visit func(*metricsItem, cluster.Sample)) e
 	return errors.New("the answer has no items")
 }
 
-func eachInArray(in *json.Decoder, visit func(*metricsItem, cluster.Sample)) error {
+func eachInArray(in *json.Decoder, visit func(*metricsItem)) error {
 	if token, err := in.Token(); err != nil || token == nil {
 		return err
 	}
@@ -105,9 +121,7 @@ func eachInArray(in *json.Decoder, visit func(*metricsItem, cluster.Sample)) err
 		if err := in.Decode(&item); err != nil {
 			return err
 		}
-		if sample, ok := item.sample(); ok {
-			visit(&item, sample)
-		}
+		visit(&item)
 	}
 	_, err := in.Token()
 	return err

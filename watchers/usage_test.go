@@ -2,7 +2,9 @@ package watchers
 
 import (
 	"context"
+	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -14,7 +16,10 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/rest"
+	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/cluster/clustertest"
@@ -59,8 +64,10 @@ func expectPoll(t *testing.T, poll *cluster.Poll, want, failure string) {
 	for _, name := range slices.Sorted(maps.Keys(poll.Nodes)) {
 		got = append(got, fmt.Sprint(name, poll.Nodes[name].Amount, poll.Nodes[name].Share))
 	}
-	for key, sample := range poll.Pods {
-		got = append(got, fmt.Sprint(key, sample.Amount))
+	if sample, ok := poll.Pods.Get("apps", "web"); len(poll.Pods) > 1 || ok != (len(poll.Pods) == 1) {
+		t.Errorf("%d pods have a sample, want none but apps/web", len(poll.Pods))
+	} else if ok {
+		got = append(got, fmt.Sprint("Pod apps/web ", sample.Amount))
 	}
 	if strings.Join(got, ", ") != want || !strings.Contains(poll.Failure, failure) || failure == "" && poll.Failure != "" {
 		t.Errorf("got %q and the failure %q, want %q and %q", got, poll.Failure, want, failure)
@@ -93,6 +100,33 @@ func TestPollingMetrics(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			expectPoll(t, samplerOf(t, httptest.NewServer(tc.server)).Poll(t.Context(), "", nil), tc.want, tc.failure)
 		})
+	}
+}
+
+// inProtobuf encodes a list as metrics-server would.
+func inProtobuf(t *testing.T, text string, list runtime.Object) string {
+	t.Helper()
+	var encoded strings.Builder
+	if err := errors.Join(json.Unmarshal([]byte(text), list), protobuf.NewSerializer(nil, nil).Encode(list, &encoded)); err != nil {
+		t.Fatal(err)
+	}
+	return encoded.String()
+}
+
+func TestMetricsReadTheSameInProtobuf(t *testing.T) {
+	nodes, pods := inProtobuf(t, nodeMetrics, &metricsv1beta1.NodeMetricsList{}), inProtobuf(t, podMetrics, &metricsv1beta1.PodMetricsList{})
+	poll := samplerOf(t, httptest.NewServer(canned{"nodes": nodes, "pods": pods})).Poll(t.Context(), "", nil)
+	expectPoll(t, poll, "a{1500 1024} 0, Pod apps/web {120 7}", "")
+	if sample := poll.Nodes["a"]; sample.At.UTC().Year() != 2000 || sample.Window != 10*time.Second {
+		t.Errorf("the sample is of %s and spans %s, want 2000 and 10s", sample.At, sample.Window)
+	}
+
+	// After the list come two empty fields of its envelope.
+	const trailer = 4
+	for length := range len(nodes) - trailer {
+		if eachMetricsItem(strings.NewReader(nodes[:length]), false, func(*metricsItem) {}) == nil {
+			t.Errorf("the first %d of %d bytes passed for a whole list", length, len(nodes))
+		}
 	}
 }
 

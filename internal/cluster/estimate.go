@@ -49,7 +49,7 @@ func (c *Cluster) Estimates(u *Usage, node *NodeState, prodOnly bool) []Estimate
 		}
 	}
 	for _, t := range record.tenants {
-		if pod := c.current(t.pod); pod == nil || !pod.Live() {
+		if pod := c.current(t.pod, node); pod == nil || !pod.Live() {
 			count(left, t.pod, func(s *nodeSample) bool { return t.gone.IsZero() || t.gone.After(s.from()) })
 		}
 	}
@@ -87,7 +87,7 @@ func (u *Usage) Of(pod *Pod) Amount {
 }
 
 // Measured returns when the pod itself was last measured, or zero.
-func (u *Usage) Measured(pod *Pod) time.Time { return u.pods[pod.UID].at }
+func (u *Usage) Measured(pod *Pod) time.Time { return u.pods[pod.UID].time() }
 
 // Latest returns the node's last sample as it was taken, if there is one.
 func (u *Usage) Latest(node string) (Sample, bool) {

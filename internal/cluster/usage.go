@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"hash/maphash"
 	"slices"
 	"time"
 
@@ -64,12 +65,33 @@ type Poll struct {
 	At    time.Time
 	Nodes map[string]Sample
 	// Pods is nil from Prometheus, which measures only nodes.
-	Pods map[Key]Sample
+	Pods PodSamples
 	// Failure says why some or all of the answer is missing.
 	Failure string
 	// Repeat is how soon an unchanged Share counts as a new sample. Prometheus
 	// doesn't say when it last scraped.
 	Repeat time.Duration
+}
+
+// PodSamples has a sample for each pod. It keeps a hash in place of the name, which
+// would take most of the room.
+type PodSamples map[uint64]podUsage
+
+var podNameSeed = maphash.MakeSeed()
+
+func hashOfPod(namespace, name string) uint64 {
+	return maphash.Comparable(podNameSeed, [2]string{namespace, name})
+}
+
+// Set records what a pod uses.
+func (s PodSamples) Set(namespace, name string, sample Sample) {
+	s[hashOfPod(namespace, name)] = podUsage{sample.Amount, sample.At.UnixNano()}
+}
+
+// Get returns what a pod uses, and when that was measured.
+func (s PodSamples) Get(namespace, name string) (Sample, bool) {
+	usage, ok := s[hashOfPod(namespace, name)]
+	return Sample{At: usage.time(), Amount: usage.Amount}, ok
 }
 
 // Usage is what one source has measured lately.
@@ -107,7 +129,15 @@ type tenant struct {
 
 type podUsage struct {
 	Amount
-	at time.Time
+	// at is in Unix nanoseconds, or 0 if the pod has not been measured.
+	at int64
+}
+
+func (u podUsage) time() time.Time {
+	if u.at == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, u.at)
 }
 
 // Key implements Object.
@@ -136,7 +166,8 @@ func (c *Cluster) Record(need UsageNeed, poll *Poll) *Usage {
 	old := cmp.Or(c.Usage(need.Source), &Usage{Since: poll.At})
 	u := &Usage{
 		UsageNeed: need, Since: old.Since, Polled: poll.At, Failure: poll.Failure,
-		nodes: make(map[string]nodeUsage, len(c.sorted)), pods: make(map[types.UID]podUsage, len(old.pods)), workloads: map[Key]Amount{},
+		nodes: make(map[string]nodeUsage, len(c.sorted)), pods: make(map[types.UID]podUsage, len(old.pods)),
+		workloads: make(map[Key]Amount, len(old.workloads)),
 	}
 	for _, node := range c.sorted {
 		record := old.nodes[node.Name]
@@ -152,15 +183,19 @@ func (c *Cluster) Record(need UsageNeed, poll *Poll) *Usage {
 		record.tenants = c.tenantsOf(node, &record, poll.At)
 		var prod Amount
 		for _, t := range record.tenants {
-			usage, known := old.pods[t.pod.UID]
-			if measured, ok := poll.measure(need.Source, t, node); ok && (need.Source == "" || !known || isNew && !record.reflectsDeparted(&sample)) {
-				usage, known = measured, true
+			usage, known := poll.measure(need.Source, t, node)
+			if !known || need.Source != "" && (!isNew || record.reflectsDeparted(&sample)) {
+				if last, ok := old.pods[t.pod.UID]; ok {
+					usage, known = last, true
+				}
 			}
 			if !known {
 				continue
 			}
 			u.pods[t.pod.UID] = usage
-			u.workloads[t.pod.Workload()] = u.workloads[t.pod.Workload()].Max(usage.Amount)
+			if busiest, ok := u.workloads[t.pod.Workload()]; !ok || busiest.Max(usage.Amount) != busiest {
+				u.workloads[t.pod.Workload()] = busiest.Max(usage.Amount)
+			}
 			if t.gone.IsZero() && t.pod.Tier() == Prod {
 				prod = prod.Plus(usage.Amount, 1)
 			}
@@ -196,7 +231,7 @@ func (c *Cluster) tenantsOf(node *NodeState, record *nodeUsage, now time.Time) [
 		}
 	}
 	for _, t := range record.tenants {
-		if pod := c.current(t.pod); pod != nil && !pod.Finished() {
+		if pod := c.current(t.pod, node); pod != nil && !pod.Finished() {
 			continue
 		}
 		// A source that has stopped must not make the departed pile up.
@@ -208,7 +243,11 @@ func (c *Cluster) tenantsOf(node *NodeState, record *nodeUsage, now time.Time) [
 	return tenants
 }
 
-func (c *Cluster) current(pod *Pod) *Pod {
+// current returns the model's version of a pod that was on the node, or nil.
+func (c *Cluster) current(pod *Pod, node *NodeState) *Pod {
+	if slices.Contains(node.Pods, pod) {
+		return pod // which is far quicker than to look it up
+	}
 	if now := c.Pod(pod.Namespace, pod.Name); now != nil && now.UID == pod.UID {
 		return now
 	}
@@ -224,11 +263,11 @@ func (poll *Poll) measure(source UsageSource, t tenant, node *NodeState) (podUsa
 	if source == "" {
 		// A pod that is stopping uses less than the node's samples hold of it. A
 		// StatefulSet's new pod has the name of the last.
-		sample, ok := poll.Pods[t.pod.Key()]
-		return podUsage{sample.Amount, sample.At}, ok && !t.pod.Terminating && !sample.At.Before(t.pod.Created)
+		sample, ok := poll.Pods.Get(t.pod.Namespace, t.pod.Name)
+		return podUsage{sample.Amount, sample.At.UnixNano()}, ok && !t.pod.Terminating && !sample.At.Before(t.pod.Created)
 	}
 	sample, ok := poll.Nodes[node.Name]
 	part := float64(t.pod.NonZero.MilliCPU) / float64(max(1, node.Used.NonZero.MilliCPU))
 	amount := Amount{MilliCPU: int64(part*sample.Share*float64(node.Allocatable.MilliCPU) + 0.5)}
-	return podUsage{amount, sample.At}, ok && t.pod.Started.Before(sample.At.Add(-sample.Window))
+	return podUsage{amount, sample.At.UnixNano()}, ok && t.pod.Started.Before(sample.At.Add(-sample.Window))
 }

@@ -15,10 +15,10 @@ import (
 func pollAt(second int, milliCPU int64, pods ...string) *cluster.Poll {
 	sample := cluster.Sample{At: ct.Now.Add(time.Duration(second) * time.Second), Window: 10 * time.Second}
 	sample.MilliCPU = milliCPU
-	poll := &cluster.Poll{At: sample.At, Nodes: map[string]cluster.Sample{"a": sample}, Pods: map[cluster.Key]cluster.Sample{}}
+	poll := &cluster.Poll{At: sample.At, Nodes: map[string]cluster.Sample{"a": sample}, Pods: cluster.PodSamples{}}
 	sample.MilliCPU = 300
 	for _, name := range pods {
-		poll.Pods[ct.Pod(name).Shrunk().Key()] = sample
+		poll.Pods.Set(ct.Pod(name).Shrunk().Namespace, name, sample)
 	}
 	return poll
 }
@@ -70,7 +70,7 @@ func BenchmarkRecordUsage(b *testing.B) {
 			pod.Name, pod.Node = fmt.Sprint(first.Name, "-", j), node
 			pod.UID = types.UID(pod.Name)
 			c.Put(&pod)
-			poll.Pods[pod.Key()] = poll.Nodes["a"]
+			poll.Pods.Set(pod.Namespace, pod.Name, poll.Nodes["a"])
 		}
 	}
 	b.ReportAllocs()
