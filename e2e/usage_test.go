@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -16,6 +15,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"reseat.dev/reseat/e2e/bed"
 	"reseat.dev/reseat/e2e/controlplane"
@@ -84,18 +84,9 @@ func (m *metricsServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func serveMetrics(t *testing.T, c *bed.Cluster) *metricsServer {
 	t.Helper()
 	m := &metricsServer{c: c}
-	server := httptest.NewTLSServer(m)
-	t.Cleanup(server.Close)
-	host, port, err := net.SplitHostPort(server.Listener.Addr().String())
+	stop, err := c.Plane.ServeAPI(t.Context(), schema.GroupVersion{Group: "metrics.k8s.io", Version: "v1beta1"}, m)
 	c.Must(err)
-	c.Create(&corev1.Service{ObjectMeta: c.Meta("metrics"), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: host}})
-	c.Must(c.Client.Discovery().RESTClient().Post().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices").
-		SetHeader("Content-Type", "application/json").Body(fmt.Appendf(nil, `{
-			"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": "v1beta1.metrics.k8s.io"},
-			"spec": {
-				"group": "metrics.k8s.io", "version": "v1beta1", "groupPriorityMinimum": 100, "versionPriority": 100,
-				"insecureSkipTLSVerify": true, "service": {"namespace": %q, "name": "metrics", "port": %s}
-			}}`, c.Namespace, port)).Do(t.Context()).Error())
+	t.Cleanup(stop)
 	return m
 }
 

@@ -1,4 +1,4 @@
-# Every strategy that needs no metrics server, but for HighNodeUtilization, which undoes what the load strategies do.
+# Every strategy that can share a policy and a cluster. packing.yaml and measured.yaml have the other two.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 profiles:

@@ -19,6 +19,8 @@ const (
 	revision  = "5d8f7c9b6"
 	taintKey  = "example.com/maintenance"
 	poolLabel = "example.com/pool"
+	// nodeMilliCPU is each node's size.
+	nodeMilliCPU = 32_000
 )
 
 var anHourAgo = metav1.NewTime(time.Now().Add(-time.Hour))
@@ -44,7 +46,7 @@ func meta(namespace, name string) metav1.ObjectMeta {
 }
 
 func (s shape) node(number int, tainted bool) *corev1.Node {
-	size := amounts("32", "128Gi")
+	size := amounts(fmt.Sprint(nodeMilliCPU, "m"), "128Gi")
 	size[corev1.ResourcePods] = resource.MustParse("110")
 	node := &corev1.Node{ObjectMeta: meta("", nodeName(number)), Status: corev1.NodeStatus{
 		Capacity: size, Allocatable: size,
@@ -109,8 +111,15 @@ func (w *workload) template() corev1.PodTemplateSpec {
 		})
 	}
 	w.addRules(&spec)
-	labels := map[string]string{"app": w.name(), "team": w.namespace(), appsv1.DefaultDeploymentUniqueLabelKey: revision}
-	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec}
+	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: w.labels()}, Spec: spec}
+}
+
+func (w *workload) labels() map[string]string {
+	return map[string]string{"app": w.name(), "team": w.namespace(), appsv1.DefaultDeploymentUniqueLabelKey: revision}
+}
+
+func (w *workload) podName(serial int) string {
+	return fmt.Sprintf("%s-%s-%05d", w.name(), revision, serial)
 }
 
 func (w *workload) addRules(spec *corev1.PodSpec) {
@@ -171,7 +180,7 @@ func (w *workload) replicaSet(hash string) *appsv1.ReplicaSet {
 func (w *workload) pending(serial int) *corev1.Pod {
 	template, owner := w.template(), w.name()+"-"+revision
 	pod := &corev1.Pod{
-		ObjectMeta: meta(w.namespace(), fmt.Sprintf("%s-%05d", owner, serial)), Spec: template.Spec,
+		ObjectMeta: meta(w.namespace(), w.podName(serial)), Spec: template.Spec,
 		Status: corev1.PodStatus{Phase: corev1.PodPending, QOSClass: corev1.PodQOSBurstable},
 	}
 	pod.Labels, pod.CreationTimestamp = template.Labels, metav1.Now()

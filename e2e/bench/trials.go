@@ -19,7 +19,17 @@ var (
 	everyStrategy []byte
 	//go:embed peer.yaml
 	peerPolicy []byte
+	//go:embed measured.yaml
+	measuredPolicy []byte
+	//go:embed packing.yaml
+	packingPolicy []byte
 )
+
+const packingScheduler = `
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+profiles:
+- pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated}}}]`
 
 const (
 	settleTime = 3 * time.Second
@@ -50,6 +60,8 @@ type trial struct {
 	args   []string
 	policy []byte
 	steps  []step
+	// measured serves metrics.k8s.io, and packs has the scheduler favour full nodes.
+	measured, packs bool
 }
 
 func standardAndLarge(s shape) bool { return s.standard && s.large() }
@@ -69,10 +81,13 @@ var (
 // trials end with the one that restarts the API server.
 var trials = []trial{
 	{name: "floor", steps: []step{syncFloor}},
+	{name: "calls", on: standardAndLarge, args: []string{"--evict"}, steps: []step{syncFloor, drain}},
 	{name: "peer", policy: peerPolicy, args: []string{"--descheduling-interval=" + peerInterval.String()}, steps: []step{startUp, drain, latency, churn, takePeak}},
 	{name: "paged", on: standardAndLarge, env: []string{"KUBE_FEATURE_WatchListClient=false"}, steps: []step{startUp}},
 	{name: "throttled", on: standardAndLarge, args: []string{"--eviction-qps=0.01", "--eviction-burst=5"}, steps: []step{startUp}},
 	{name: "every", on: standardAndLarge, policy: everyStrategy, steps: []step{startUp}},
+	{name: "packing", on: standardAndLarge, policy: packingPolicy, packs: true, steps: []step{startUp}},
+	{name: "measured", on: standardAndLarge, policy: measuredPolicy, measured: true, steps: []step{startUp, {"poll", (*session).poll, nil}, latency, takePeak}},
 	{name: "passes", on: standardAndLarge, args: []string{"--descheduling-interval=100ms"}, steps: []step{{"first pass", (*session).outlastStart, nil}, latency}},
 	{name: "reseat", steps: []step{startUp, rest, drain, latency, churn, join, takePeak, relist}},
 }
@@ -92,8 +107,8 @@ func (o *options) runTrial(ctx context.Context, w *world, t trial, results figur
 	file := filepath.Join(o.out, w.name+"-"+t.name)
 	program, args := o.reseat, []string{"--kubeconfig=" + w.plane.ReseatKubeconfig, "--secure-port=0"}
 	switch t.name {
-	case "floor":
-		program, args = o.floor, []string{w.plane.ReseatKubeconfig}
+	case "floor", "calls":
+		program, args = o.floor, args[:1]
 	case "peer":
 		program = o.peer
 	default:
@@ -101,11 +116,24 @@ func (o *options) runTrial(ctx context.Context, w *world, t trial, results figur
 		args = append(args, o.extraArgs...)
 	}
 	args = append(args, t.args...)
-	if t.policy != nil {
-		if err := os.WriteFile(file+".yaml", t.policy, 0o600); err != nil {
+	files := map[string][]byte{"policy-config-file": t.policy}
+	if w.packs = t.packs; t.packs {
+		files["scheduler-config"] = []byte(packingScheduler)
+	}
+	for flag, content := range files {
+		if name := file + "-" + flag + ".yaml"; content != nil {
+			if err := os.WriteFile(name, content, 0o600); err != nil {
+				return err
+			}
+			args = append(args, "--"+flag+"="+name)
+		}
+	}
+	if t.measured {
+		stop, err := w.serveMetrics(ctx)
+		if err != nil {
 			return err
 		}
-		args = append(args, "--policy-config-file="+file+".yaml")
+		defer stop()
 	}
 
 	stopReplacing, err := w.replaceEvicted(ctx)
@@ -199,6 +227,22 @@ func (s *session) rest(ctx context.Context) error {
 	s.record("rest CPU", share)
 	s.record("rest calls", float64(calls))
 	return errors.Join(err, requestsErr)
+}
+
+// poll measures from the start of one request for usage to the start of a later one.
+func (s *session) poll(ctx context.Context) error {
+	const count = 2
+	await := func(polls int) error {
+		return until(ctx, patience, "a request for usage", func() bool { return s.pollCount() >= polls })
+	}
+	first := s.pollCount() + 1
+	if err := await(first); err != nil {
+		return err
+	}
+	used := s.cpu()
+	err := await(first + count)
+	s.record("poll CPU", 1000*(s.cpu()-used)/count)
+	return err
 }
 
 // taintNext taints a node that hasn't been yet, and waits for the first eviction from it.

@@ -35,6 +35,10 @@ type world struct {
 	load   []int64
 	cursor int
 	serial int
+	// packs makes the fullest node the best landing.
+	packs bool
+	// polls counts the requests for measured usage.
+	polls int
 	// placed has the present nodes of the workloads that have changed.
 	placed  map[*workload][]int
 	tainted map[int]bool
@@ -229,7 +233,7 @@ func (w *world) touch(workload *workload) []int {
 	return w.placed[workload]
 }
 
-// landing picks as the scheduler would, roughly: the least loaded node, in a sample that moves round the cluster, of
+// landing picks as the scheduler would, roughly: the least or the most loaded node, in a sample that moves round the cluster, of
 // those that break none of the workload's rules.
 func (w *world) landing(workload *workload, nodes []int, replica int) int {
 	var inZone [zones]int
@@ -245,10 +249,10 @@ func (w *world) landing(workload *workload, nodes []int, replica int) int {
 		node := (w.cursor + 1) % total
 		w.cursor = node
 		if taken[node] || isTainted(node) || w.tainted[node] || isBatch(node) && workload.wantsGeneral() ||
-			workload.spread && inZone[node%zones] > slices.Min(inZone[:]) {
+			w.load[node]+workload.milliCPU() > nodeMilliCPU || workload.spread && inZone[node%zones] > slices.Min(inZone[:]) {
 			continue
 		}
-		if sample--; best < 0 || w.load[node] < w.load[best] {
+		if sample--; best < 0 || w.load[node] < w.load[best] && !w.packs || w.load[node] > w.load[best] && w.packs {
 			best = node
 		}
 	}

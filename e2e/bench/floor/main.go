@@ -1,8 +1,11 @@
 // Floor is the least that a descheduler could do: it caches pods and nodes with client-go's informers, and decides
-// nothing. The benchmark reports CPU as a ratio to it, which carries from one machine to another.
+// nothing. The benchmark reports CPU as a ratio to it, which carries from one machine to another. With -evict it also
+// empties each node that gains a taint, which shows what the calls alone cost.
 package main
 
 import (
+	"context"
+	"flag"
 	"fmt"
 	"os"
 
@@ -55,23 +58,31 @@ func shrinker() cache.TransformFunc {
 	}
 }
 
-func run(kubeconfig string) error {
+func run(ctx context.Context, kubeconfig string, evict bool) error {
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
 		return err
 	}
-	config.ContentType = runtime.ContentTypeProtobuf
+	config.ContentType, config.QPS = runtime.ContentTypeProtobuf, -1
 	client, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return err
 	}
-	for resource, kind := range map[string]runtime.Object{"pods": &corev1.Pod{}, "nodes": &corev1.Node{}} {
+	informerOf := func(resource string, kind runtime.Object) cache.SharedIndexInformer {
 		source := cache.NewListWatchFromClient(client.RESTClient(), resource, metav1.NamespaceAll, fields.Everything())
-		informer := cache.NewSharedInformer(source, kind, 0)
+		return cache.NewSharedIndexInformer(source, kind, 0, cache.Indexers{})
+	}
+	pods, nodes := informerOf("pods", &corev1.Pod{}), informerOf("nodes", &corev1.Node{})
+	if evict {
+		if err := emptyTainted(ctx, config, pods, nodes); err != nil {
+			return err
+		}
+	}
+	for _, informer := range []cache.SharedIndexInformer{pods, nodes} {
 		if err := informer.SetTransform(shrinker()); err != nil {
 			return err
 		}
-		go informer.Run(nil)
+		go informer.RunWithContext(ctx)
 		cache.WaitForCacheSync(nil, informer.HasSynced)
 	}
 	fmt.Println("synced")
@@ -79,10 +90,9 @@ func run(kubeconfig string) error {
 }
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: floor KUBECONFIG")
-		os.Exit(2)
-	}
-	fmt.Fprintln(os.Stderr, run(os.Args[1]))
+	evict := flag.Bool("evict", false, "evict the pods of each node that gains a taint")
+	kubeconfig := flag.String("kubeconfig", "", "kubeconfig file")
+	flag.Parse()
+	fmt.Fprintln(os.Stderr, run(context.Background(), *kubeconfig, *evict))
 	os.Exit(1)
 }
