@@ -158,6 +158,20 @@ func TestTheThrottleIsKeptAndUsedInFull(t *testing.T) {
 	})
 }
 
+func TestTheRunsOfADrainGrowWithItsMovesAndNotWithTheirSquare(t *testing.T) {
+	const pods = 80
+	simulate(t, 1, func(w *world) {
+		w.setNodes(Node("n1").Size("64", "128Gi").Taint(retired), Node("n2").Size("64", "128Gi"))
+		w.deploySingles(Pod("solo"), pods, "n1")
+		p := w.run(under(t, taints), withRate(1000, 1000))
+		w.pass(5 * time.Minute)
+		w.expectEvictions(pods)
+		if runs := len(p.logged(`"Ran"`)); runs > 5*pods {
+			t.Errorf("%d moves took %d runs", pods, runs)
+		}
+	})
+}
+
 func TestWorkloadsTakeTurnsAndUrgentOnesGoFirst(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		w.setNodes(Node("n1").Size("64", "128Gi").Taint(retired), Node("n2").Size("64", "128Gi"))

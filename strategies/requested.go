@@ -23,7 +23,7 @@ func asksForMove(marks cluster.Marks) bool {
 	return len(marks) > 0 && marks.Is(cluster.MarkMove, "true")
 }
 
-func beingCleared(node *cluster.NodeState) bool { return node != nil && asksForMove(node.Marks) }
+func beingCleared(node *cluster.NodeState) bool { return node != nil && node.BeingCleared }
 
 // AskedToMove reports whether a request covers the pod, which is on that node. A
 // node's request leaves out the pods that belong to the node.

@@ -111,3 +111,28 @@ func TestWaitingKeysWakeOnTheirOwnEventsAndTakeTurns(t *testing.T) {
 		t.Errorf("the order was %v", order)
 	}
 }
+
+func TestAnOpenGateAdmitsOneKeyAtATimeInTheirOrder(t *testing.T) {
+	w, gate, shut := NewWaiting(), move.Gate{Max: 1}, move.Gate{Max: 2}
+	first, gone, second, stuck := key("first", move.Load), key("gone", move.Load), key("second", move.Load), key("stuck", move.Load)
+	for _, k := range []move.Key{first, gone, second, first} {
+		w.WaitBehind(k, move.OnMoves, []move.Gate{gate})
+	}
+	w.WaitBehind(stuck, move.OnMoves|move.OnNodes, []move.Gate{shut})
+	w.Forget(gone)
+	if got := w.On(move.OnMoves | move.OnNodes); !slices.Equal(got, []move.Key{stuck}) {
+		t.Errorf("news of moves and nodes woke %v, want only the key that waits for nodes", got)
+	}
+
+	for _, want := range [][]move.Key{{first}, {second}, nil} {
+		w.Admit(func(g move.Gate) bool { return g == gate })
+		var got []move.Key
+		for w.InLine() > 0 {
+			next, _ := w.NextTurn()
+			got = append(got, next)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("admitted %v, want %v", got, want)
+		}
+	}
+}

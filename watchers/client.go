@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/kube"
 )
 
 const (
@@ -46,7 +47,7 @@ func newClient(config *rest.Config) (*client, error) {
 	if config.Dial == nil {
 		config.Dial = (&net.Dialer{Timeout: hangWait, KeepAlive: 30 * time.Second}).DialContext
 	}
-	dialer := connrotation.NewDialer(config.Dial)
+	dialer := connrotation.NewDialer(kube.Unhurried(config.Dial))
 	config.Dial = dialer.DialContext
 	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
@@ -155,7 +156,7 @@ func (c *client) watch(ctx context.Context, k *kind, options metav1.ListOptions)
 	if err != nil {
 		return nil, err
 	}
-	return &stream{r, bufio.NewReaderSize(r, 16<<10), decoder{kind: k}, time.Now(), options.ResourceVersion}, nil
+	return &stream{r, bufio.NewReaderSize(r, k.readAhead()), decoder{kind: k}, time.Now(), options.ResourceVersion}, nil
 }
 
 func (s *stream) next() (event, error) {

@@ -124,6 +124,16 @@ func (k *kind) in(namespace string) *kind {
 	return k
 }
 
+// largeReadAhead is for long answers, because HTTP/2 acknowledges each read with a write.
+const largeReadAhead = 256 << 10
+
+func (k *kind) readAhead() int {
+	if k.name == cluster.KindPod {
+		return largeReadAhead
+	}
+	return 16 << 10
+}
+
 func (k *kind) String() string { return k.resource.GroupResource().String() }
 
 func (k *kind) path() string {

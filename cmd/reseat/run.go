@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -159,7 +160,9 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	client, err := kube.New(config)
+	calls := rest.CopyConfig(config)
+	calls.Dial = kube.Unhurried((&net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
+	client, err := kube.New(calls)
 	if err != nil {
 		return err
 	}
@@ -192,7 +195,7 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 			return controller.ErrDryRunChanged
 		}
 	}
-	writer, err := evictor.New(config)
+	writer, err := evictor.New(calls)
 	if err != nil {
 		return err
 	}

@@ -78,8 +78,8 @@ type Planner struct {
 	refusals map[types.UID]*refusal
 	// temporaries are the released pods and the steered nodes.
 	temporaries map[cluster.Key]*temporary
-	// crowdedOut has, for a pod that waits for moves to a node to end, that node.
-	crowdedOut map[types.UID]string
+	// crowdedOut has, for pods that wait for moves to a node to end, that node.
+	crowdedOut map[crowd]string
 	// homeless are the templates of Pending pods that were found to fit nowhere.
 	homeless map[*cluster.Template]struct{}
 }
@@ -114,7 +114,7 @@ func New(c *cluster.Cluster, p *policy.Policy, config Config, settling Settling)
 		calm: calm{upset: map[string]upset{}}, real: newLedger(ratelimit.New(config.Config)),
 		misses: map[string]int{}, moved: map[types.UID]arrival{}, refusals: map[types.UID]*refusal{},
 		temporaries: map[cluster.Key]*temporary{},
-		homeless:    map[*cluster.Template]struct{}{}, crowdedOut: map[types.UID]string{},
+		homeless:    map[*cluster.Template]struct{}{}, crowdedOut: map[crowd]string{},
 	}
 	planner.SetPolicy(p)
 	return planner
@@ -195,7 +195,7 @@ func (p *Planner) Observe(change move.Change, now time.Time) {
 		if change.New == nil {
 			delete(p.moved, pod.UID)
 			delete(p.refusals, pod.UID)
-			delete(p.crowdedOut, pod.UID)
+			delete(p.crowdedOut, crowd{pod: pod.UID})
 		}
 	}
 }

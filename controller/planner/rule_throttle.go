@@ -3,6 +3,9 @@ package planner
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
+	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/ratelimit"
 )
@@ -10,6 +13,16 @@ import (
 // nodeLimited is a strategy with a limit of its own on evictions from one node.
 type nodeLimited interface {
 	NodeQuota() *int
+}
+
+// widePrediction is the number of winners beyond which the other pods of a pool are all but sure
+// to share some. Their optional moves then wait with the first, and are not each predicted.
+const widePrediction = 100
+
+// crowd is one pod, or all that have the same nodes to go to.
+type crowd struct {
+	pod  types.UID
+	pool *cluster.NodeRules
 }
 
 func (r *run) throttle(c *candidate) *move.Hold {
@@ -24,8 +37,13 @@ func (r *run) throttle(c *candidate) *move.Hold {
 		return hold
 	}
 	// While that node is crowded, predicting again would only say so again.
-	if node, waits := r.crowdedOut[c.Pod.UID]; waits {
-		return limiter.LandingCrowded([]string{node})
+	for _, who := range [...]crowd{{pod: c.Pod.UID}, {pool: c.Pod.Rules}} {
+		if node, waits := r.crowdedOut[who]; waits && (who.pool == nil || c.Rank.Optional()) {
+			if hold := limiter.LandingCrowded([]string{node}); hold != nil {
+				return hold
+			}
+			delete(r.crowdedOut, who)
+		}
 	}
 	return nil
 }
@@ -38,8 +56,12 @@ func (r *run) landingFree(c *candidate) *move.Hold {
 		}
 	}
 	hold := r.ledger.limiter.AnyLandingCrowded(c.prediction.Landings)
-	if hold != nil {
-		r.crowdedOut[c.Pod.UID] = hold.Gate.Subject.Name
+	switch {
+	case hold == nil:
+	case c.Rank.Optional() && len(c.prediction.Winners) > widePrediction:
+		r.crowdedOut[crowd{pool: c.Pod.Rules}] = hold.Gate.Subject.Name
+	default:
+		r.crowdedOut[crowd{pod: c.Pod.UID}] = hold.Gate.Subject.Name
 	}
 	return hold
 }

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
@@ -82,6 +83,21 @@ func TestAnyStateFitsAndKeepsWhatMattersMost(t *testing.T) {
 	}
 }
 
+func TestAnEncoderThatRemembersWritesWhatANewOneWould(t *testing.T) {
+	var used encoder
+	var state State
+	for i := range 2 * MaxRecent {
+		// The same pod can fail to move more than once.
+		record := move.Record{UID: types.UID(fmt.Sprint(i % 7)), Why: fmt.Sprint(i), Ended: time.Unix(int64(i/2), 0).UTC()}
+		state.Recent, state.InFlight = append(state.Recent, record), []move.Record{record}
+		got, err := used.encode(&state)
+		want, wantErr := new(encoder).encode(&state)
+		if diff := cmp.Diff(want, got); diff != "" || err != nil || wantErr != nil {
+			t.Fatalf("write %d (-want +got):\n%s%v", i, diff, errors.Join(err, wantErr))
+		}
+	}
+}
+
 func always() bool { return true }
 
 // keep runs Keep, and returns a function that ends it and waits.
@@ -135,6 +151,53 @@ func TestSavesAreMergedRetriedAndFlushedAndLeaveThePauseAlone(t *testing.T) {
 		want.Pause = Pause{Paused: true, By: "admin", Reason: "upgrade", PausedAt: got.PausedAt}
 		if diff := cmp.Diff(want, got); diff != "" || err != nil {
 			t.Errorf("loaded (-want +got):\n%s%v", diff, err)
+		}
+	})
+}
+
+// versioned returns a client that refuses an update to an old resource version, as the API server does.
+func versioned() *fake.Clientset {
+	client, version := fake.NewSimpleClientset(), 0
+	client.PrependReactor("*", "configmaps", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		if write, ok := action.(clienttesting.CreateAction); ok {
+			object := write.GetObject().(*corev1.ConfigMap)
+			if action.GetVerb() == "update" && object.ResourceVersion != fmt.Sprint(version) {
+				return true, nil, apierrors.NewConflict(corev1.Resource("configmaps"), Name, nil)
+			}
+			version++
+			object.ResourceVersion = fmt.Sprint(version)
+		}
+		return false, nil, nil
+	})
+	return client
+}
+
+func TestAWriteNeedsNoReadUnlessAnotherCameBetween(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := versioned()
+		store := NewStore(client.CoreV1(), "ns")
+		defer keep(t, store, always)()
+		expectCalls := func(policy string, want ...string) {
+			t.Helper()
+			client.ClearActions()
+			store.Save(State{Policy: policy})
+			time.Sleep(time.Second)
+			var got []string
+			for _, action := range client.Actions() {
+				got = append(got, action.GetVerb())
+			}
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("the calls of the %s save (-want +got):\n%s", policy, diff)
+			}
+		}
+		expectCalls("first", "get", "create")
+		expectCalls("second", "update")
+		if _, err := NewStore(client.CoreV1(), "ns").Pause(t.Context(), "admin", ""); err != nil {
+			t.Fatal(err)
+		}
+		expectCalls("third", "update", "get", "update")
+		if got, err := store.Load(t.Context()); err != nil || !got.Paused || got.Policy != "third" {
+			t.Errorf("loaded %+v and %v, want the pause and the third save", got, err)
 		}
 	})
 }

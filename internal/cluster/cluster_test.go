@@ -191,6 +191,11 @@ func (w *world) checkTotals(state *cluster.NodeState) {
 	if diff := cmp.Diff([]cluster.Demand{used, staying}, []cluster.Demand{state.Used, state.Staying}, cmpopts.EquateEmpty()); diff != "" {
 		w.Fatalf("totals of %s (-want +got):\n%s", state.Name, diff)
 	}
+	brief := w.model.Briefs()[state.Index]
+	if brief.Requested.MilliCPU != used.Requests.MilliCPU || brief.Requested.Pods != used.Requests.Pods || brief.NonZero.Memory != used.NonZero.Memory ||
+		brief.Allocatable.MilliCPU != state.Allocatable.MilliCPU || brief.Tainted != (len(state.Taints) > 0) {
+		w.Fatalf("the brief of %s is out of date: %+v", state.Name, brief)
+	}
 	w.same("port users", state.PortUsers, func(p *cluster.Pod) bool { return p.Node == state.Name && len(p.Ports) > 0 && !p.Finished() })
 }
 

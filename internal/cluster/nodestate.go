@@ -11,6 +11,10 @@ import (
 type NodeState struct {
 	*Node
 	Traits
+	// Silent says that the node's Lease has expired, although it may read Ready.
+	Silent bool
+	// Index is the node's position in Cluster.Nodes.
+	Index int
 	// Pods are all the pods bound to the node, finished ones too, in no order.
 	Pods []*Pod
 	// Used is what the scheduler counts: every pod that has not finished.
@@ -23,10 +27,6 @@ type NodeState struct {
 	PortUsers []*Pod
 	// Mounts counts the claims and disks of the unfinished pods, shared ones repeatedly.
 	Mounts int
-	// Silent says that the node's Lease has expired, although it may read Ready.
-	Silent bool
-	// Index is the node's position in Cluster.Nodes.
-	Index int
 	// turnover counts the changes to Used.
 	turnover uint64
 }
@@ -41,7 +41,7 @@ type Pool struct {
 func (n *NodeState) Up() bool { return n.Ready && !n.Silent }
 
 // Open reports whether the node is up, booted and not being drained.
-func (n *NodeState) Open() bool { return n.Up() && !n.Draining() && !n.Booting() }
+func (n *NodeState) Open() bool { return n.inService && !n.Silent }
 
 type nodeIndex struct {
 	// states also has an entry, with a nil Node, for a node known only from pods.

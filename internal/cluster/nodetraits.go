@@ -15,6 +15,10 @@ type Traits struct {
 	Autoscaled bool
 	// Virtual says that the node stands for a service that runs pods elsewhere.
 	Virtual bool
+	// BeingCleared says that the node is annotated for its pods to move.
+	BeingCleared bool
+	// inService says that it is Ready, booted and not being drained.
+	inService bool
 }
 
 func traitsOf(n *Node) Traits {
@@ -26,7 +30,8 @@ func traitsOf(n *Node) Traits {
 	}
 	exempt := n.Marks.Is(MarkDoNotDisrupt, "true") || n.Marks.Is(MarkScaleDownDisabled, "true")
 	return Traits{
-		Arch: n.Labels[corev1.LabelArchStable],
+		Arch: n.Labels[corev1.LabelArchStable], BeingCleared: n.Marks.Is(MarkMove, "true"),
+		inService: n.Ready && !n.Draining() && !n.Booting(),
 		Autoscaled: !exempt && (tainted("DeletionCandidateOfClusterAutoscaler") ||
 			n.Labels["karpenter.sh/nodepool"] != "" || n.Labels["karpenter.sh/provisioner-name"] != ""),
 		Virtual: n.Labels["type"] == "virtual-kubelet" || n.Labels["eks.amazonaws.com/compute-type"] == "fargate" ||

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unicode"
@@ -28,12 +29,15 @@ const (
 	recentTopics     = 4096
 	eventTimeout     = 10 * time.Second
 	eventRetries     = 4
+	// Events that go out together cost a fraction of those that each wake the process.
+	eventBatch  = 32
+	eventLinger = 250 * time.Millisecond
 	// The API server refuses longer values.
 	noteLimit     = 1024
 	instanceLimit = 128
 )
 
-// events writes Kubernetes Events from one goroutine. client-go's broadcaster
+// events writes Kubernetes Events in the background. client-go's broadcaster
 // won't do: it can't be flushed before a Job exits, it merges Events that name
 // different pods, and it needs the right to patch, which upstream's RBAC lacks.
 type events struct {
@@ -62,8 +66,8 @@ func startEvents(ctx context.Context, client kube.Client, upstream bool, dropped
 	ctx, e.abort = context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
 		defer close(e.done)
-		for next := e.next(); next != nil && ctx.Err() == nil; next = e.next() {
-			e.write(ctx, next)
+		for first := e.next(); first != nil && ctx.Err() == nil; first = e.next() {
+			e.writeAll(ctx, e.gather(first))
 		}
 	}()
 	return e
@@ -95,6 +99,38 @@ func (e *events) next() *event {
 		}
 		return nil
 	}
+}
+
+// gather waits a moment for more Events to go with the first.
+func (e *events) gather(first *event) []*event {
+	if len(e.ofMoves)+len(e.ofHolds) < eventBatch {
+		select {
+		case <-time.After(eventLinger):
+		case <-e.closing:
+		}
+	}
+	batch := []*event{first}
+	for len(batch) < eventBatch && len(e.ofMoves)+len(e.ofHolds) > 0 {
+		batch = append(batch, e.next())
+	}
+	return batch
+}
+
+// writeAll writes side by side, but one object's Events in their order.
+func (e *events) writeAll(ctx context.Context, batch []*event) {
+	byObject := map[corev1.ObjectReference][]*event{}
+	for _, ev := range batch {
+		byObject[ev.regarding] = append(byObject[ev.regarding], ev)
+	}
+	var writing sync.WaitGroup
+	for _, series := range byObject {
+		writing.Go(func() {
+			for _, ev := range series {
+				e.write(ctx, ev)
+			}
+		})
+	}
+	writing.Wait()
 }
 
 func (e *events) close(ctx context.Context) {

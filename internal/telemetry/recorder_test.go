@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -69,6 +70,31 @@ func TestOneTraceRunsFromTriggerToReplacement(t *testing.T) {
 	}
 }
 
+// eventsByObject returns what was written, each object's in their order, and pods' first.
+func eventsByObject(client *fake.Clientset) (written []*eventsv1.Event) {
+	for _, action := range client.Actions() {
+		written = append(written, action.(clienttesting.CreateAction).GetObject().(*eventsv1.Event))
+	}
+	slices.SortStableFunc(written, func(a, b *eventsv1.Event) int { return strings.Compare(b.Regarding.Kind, a.Regarding.Kind) })
+	return written
+}
+
+func TestEventsThatComeCloseTogetherAreWrittenTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fake.NewSimpleClientset()
+		r := New(t.Context(), Options{Client: client})
+		defer r.Close()
+		for i, want := range []int{0, 0, 6} {
+			m := moveOf(fmt.Sprint("web-", i))
+			r.Evicted(m, time.Now(), time.Now(), nil)
+			time.Sleep(eventLinger * 2 / 5)
+			if synctest.Wait(); len(client.Actions()) != want {
+				t.Errorf("after move %d, %d Events were written, want %d", i, len(client.Actions()), want)
+			}
+		}
+	})
+}
+
 func TestEvents(t *testing.T) {
 	refusal := &move.Hold{Reason: move.DisruptionBudget, Detail: "no budget"}
 	for name, tc := range map[string]struct {
@@ -121,17 +147,15 @@ func TestEvents(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				var got []string
 				client := fake.NewSimpleClientset()
-				client.PrependReactor("create", "events", func(action clienttesting.Action) (bool, runtime.Object, error) {
-					e := action.(clienttesting.CreateAction).GetObject().(*eventsv1.Event)
-					got = append(got, fmt.Sprintf("%s %s %s/%s", e.Type, e.Reason, e.Regarding.Kind, e.Regarding.Name))
-					return true, e, nil
-				})
 				tc.options.Client = client
 				r := New(t.Context(), tc.options)
 				tc.happen(r)
 				r.Close()
+				var got []string
+				for _, e := range eventsByObject(client) {
+					got = append(got, fmt.Sprintf("%s %s %s/%s", e.Type, e.Reason, e.Regarding.Kind, e.Regarding.Name))
+				}
 				if diff := cmp.Diff(tc.want, got); diff != "" {
 					t.Errorf("Events (-want +got):\n%s", diff)
 				}
