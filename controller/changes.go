@@ -109,11 +109,13 @@ func (c *Controller) dispatch(change move.Change, describe func() move.Cause, se
 		return made
 	}
 	frequent := change.Pod() != nil || change.Is(move.OwnerEdited|move.SchedulingEdited)
+	// Closing a node seldom lifts a hold or unbalances the rest, so neither is in a hurry.
+	closing := change.Is(move.NodeClosed | move.NodeTainted)
 	enqueue := func(key move.Key) {
 		switch {
 		case settled:
 			c.queue.Now(key, *cause())
-		case frequent && !key.Scope.Narrow():
+		case frequent && !key.Scope.Narrow(), closing && key.Rank == move.Load:
 			c.queue.Paced(key, *cause())
 		default:
 			c.queue.Soon(key, *cause())
@@ -127,8 +129,7 @@ func (c *Controller) dispatch(change move.Change, describe func() move.Cause, se
 	if settled {
 		events |= move.OnSettled
 	}
-	// Closing a node seldom lifts a hold, so the holds are in no hurry.
-	unhurried := events&^triggers.Frequent == 0 || change.Is(move.NodeClosed|move.NodeTainted)
+	unhurried := events&^triggers.Frequent == 0 || closing
 	for _, key := range c.waiting.On(events) {
 		switch {
 		case change.Is(move.BudgetEdited) && key.Scope.Narrow() && key.Scope.Workload.Namespace != change.Object().Key().Namespace:

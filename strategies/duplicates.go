@@ -39,8 +39,7 @@ func (*Duplicates) Concerns(v *View, change move.Change) []move.Scope {
 func (s *Duplicates) Propose(v *View, workload cluster.Key) {
 	v.offerAll(func() []Proposal {
 		var proposals []Proposal
-		pods := v.podsOf(workload)
-		for len(pods) > 1 {
+		for pods := v.podsOf(workload); anyShareANode(pods); {
 			var set twins
 			if set, pods = s.twinsOf(v, pods[0], pods); len(set.perNode) < len(set.pods) {
 				proposals = append(proposals, set.excess(v)...)
@@ -48,6 +47,16 @@ func (s *Duplicates) Propose(v *View, workload cluster.Key) {
 		}
 		return proposals
 	})
+}
+
+// anyShareANode rules out most workloads at a fraction of what twinsOf costs.
+func anyShareANode(pods []*cluster.Pod) bool {
+	nodes := make([]string, 0, 32)
+	for _, pod := range pods {
+		nodes = append(nodes, pod.Node)
+	}
+	slices.Sort(nodes)
+	return len(slices.Compact(nodes)) < len(pods)
 }
 
 // Guard implements Guard.

@@ -85,7 +85,7 @@ func (v *View) relieve(sources func() []*cluster.NodeState, propose func(source 
 	for moved := true; moved; {
 		moved = false
 		for _, source := range sources() {
-			if done[source.Index] {
+			if done[source.Index] = done[source.Index] || v.givenUpOn(source); done[source.Index] {
 				continue
 			}
 			answer := v.offerFirst(propose(source, behind))
@@ -98,6 +98,12 @@ func (v *View) relieve(sources func() []*cluster.NodeState, propose func(source 
 			done[source.Index], behind = true, behind || answer == Later
 		}
 	}
+}
+
+// givenUpOn spares a look at every pod in the cluster once the planner will hear of none.
+func (v *View) givenUpOn(source *cluster.NodeState) bool {
+	return v.GivenUp != nil && len(source.Pools) > 0 &&
+		!slices.ContainsFunc(source.Pools, func(pool cluster.Pool) bool { return !v.GivenUp(pool.Rules) })
 }
 
 // offerFirst offers alternatives until one is accepted, which begins or

@@ -59,7 +59,8 @@ func (s *Rebalance) usageNeed() (cluster.UsageNeed, bool) { return needOf(&s.Met
 
 // Balance implements ClusterStrategy.
 func (s *Rebalance) Balance(v *View) {
-	r := &rebalancing{Rebalance: s, v: v, meter: v.meterFor(s), pools: map[*cluster.NodeRules]*pool{}, loads: make([]float64, len(v.Nodes()))}
+	r := &rebalancing{Rebalance: s, v: v, meter: v.meterFor(s), loads: make([]float64, len(v.Nodes()))}
+	r.pools, r.emptiest = map[*cluster.NodeRules]*pool{}, map[*cluster.NodeRules]*cluster.NodeState{}
 	for _, node := range v.Nodes() {
 		if node.Open() && s.weighs(v, node) && r.measures(node) {
 			r.nodes = append(r.nodes, node)
@@ -95,6 +96,8 @@ type rebalancing struct {
 	nodes []*cluster.NodeState
 	loads []float64
 	pools map[*cluster.NodeRules]*pool
+	// emptiest has a pool's first target, or nil. Most pools need no more than that.
+	emptiest map[*cluster.NodeRules]*cluster.NodeState
 }
 
 // pool is the nodes that pods with the same rules could run on.
@@ -116,7 +119,21 @@ func (r *rebalancing) fullestFirst() []*cluster.NodeState {
 	for _, p := range r.pools {
 		p.emptiest = nil
 	}
+	clear(r.emptiest)
 	return r.nodes
+}
+
+func (r *rebalancing) emptiestFor(rules *cluster.NodeRules) *cluster.NodeState {
+	node, known := r.emptiest[rules]
+	if !known {
+		for i := len(r.nodes) - 1; i >= 0 && node == nil; i-- {
+			if r.v.Admits(rules, r.nodes[i]) {
+				node = r.nodes[i]
+			}
+		}
+		r.emptiest[rules] = node
+	}
+	return node
 }
 
 func (r *rebalancing) poolOf(rules *cluster.NodeRules) *pool {
@@ -175,8 +192,8 @@ func (r *rebalancing) anyDue(source *cluster.NodeState) bool {
 		return false
 	}
 	return slices.ContainsFunc(source.Pools, func(pool cluster.Pool) bool {
-		targets := r.poolOf(pool.Rules).emptiest
-		return len(targets) > 0 && r.due(source, targets[0], 0)
+		target := r.emptiestFor(pool.Rules)
+		return target != nil && r.due(source, target, 0)
 	})
 }
 

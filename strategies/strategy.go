@@ -119,6 +119,8 @@ type View struct {
 	// Effort is the strategy's rebalance under way. The planner ends it after a
 	// run in which no pod moved or waited to.
 	Effort *Effort
+	// GivenUp, unless it is nil, reports that no pod with these rules is Eligible for now.
+	GivenUp func(*cluster.NodeRules) bool
 }
 
 // Effort is a rebalance that the throttle has cut into many runs.

@@ -38,7 +38,9 @@ func (r *run) balance(strategy strategies.ClusterStrategy, key move.Key) {
 		r.patience = newPatience()
 	}
 	effort, before := r.ledger.effort(key, r.now), len(r.decision.Moves)+len(r.decision.Rehearsed)
-	strategy.Balance(r.view(effort.Effort))
+	view := r.view()
+	view.Effort, view.GivenUp = effort.Effort, r.patience.lostWithPool
+	strategy.Balance(view)
 	switch {
 	case len(r.decision.Moves)+len(r.decision.Rehearsed) > before:
 		effort.active = r.now

@@ -21,7 +21,7 @@ type listener struct {
 // has opted in and is within its scope.
 func (r *run) wishesFor(pod *cluster.Pod) []strategies.Proposal {
 	l := &listener{run: r, pod: pod}
-	view := r.view(nil)
+	view := r.view()
 	view.Planner = l
 	switch strategy := r.entry.Strategy.(type) {
 	case strategies.WorkloadStrategy:

@@ -51,9 +51,17 @@ func (p *patience) renew() {
 	}
 }
 
+// giveUp is for a pool whose other pods would all be held as the last one was.
+func (p *patience) giveUp(pool *cluster.NodeRules) {
+	if p != nil {
+		p.byPool[pool] = patiencePerPool
+	}
+}
+
+func (p *patience) lostWithPool(pool *cluster.NodeRules) bool { return p.byPool[pool] >= patiencePerPool }
+
 func (p *patience) lostWith(pod *cluster.Pod) bool {
-	return p != nil && len(p.bySource) > 0 &&
-		(p.byPool[pod.Rules] >= patiencePerPool || p.bySource[poolOnNode{pod.Rules, pod.Node}] >= patiencePerSource)
+	return p != nil && len(p.bySource) > 0 && (p.lostWithPool(pod.Rules) || p.bySource[poolOnNode{pod.Rules, pod.Node}] >= patiencePerSource)
 }
 
 func (p *patience) lost() bool { return p != nil && p.inAll >= patienceInAll }

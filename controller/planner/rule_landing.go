@@ -170,7 +170,7 @@ func (r *run) objections(c *candidate) []strategies.Objection {
 		}
 		// An objection may run out, so the guard's timers are this run's.
 		other := &run{Session: r.Session, entry: e, decision: r.decision}
-		if objection := guard.Guard(other.view(nil), c.Pod); objection != nil {
+		if objection := guard.Guard(other.view(), c.Pod); objection != nil {
 			objections = append(objections, objection)
 		}
 	}

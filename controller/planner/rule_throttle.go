@@ -40,6 +40,9 @@ func (r *run) throttle(c *candidate) *move.Hold {
 	for _, who := range [...]crowd{{pod: c.Pod.UID}, {pool: c.Pod.Rules}} {
 		if node, waits := r.crowdedOut[who]; waits && (who.pool == nil || c.Rank.Optional()) {
 			if hold := limiter.LandingCrowded([]string{node}); hold != nil {
+				if who.pool != nil {
+					r.patience.giveUp(who.pool)
+				}
 				return hold
 			}
 			delete(r.crowdedOut, who)
@@ -69,6 +72,9 @@ func (r *run) landingFree(c *candidate) *move.Hold {
 func (r *run) awaitSettling(c *candidate) *move.Hold {
 	for _, node := range c.prediction.Winners {
 		if why := r.settling(node); why != "" {
+			if len(c.prediction.Winners) > widePrediction {
+				r.patience.giveUp(c.Pod.Rules)
+			}
 			return move.Holdf(move.NodeSettling, move.OnSettled|move.OnNodes, "it could land on %s, which is settling: %s", node.Name, why)
 		}
 	}

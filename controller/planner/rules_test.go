@@ -298,3 +298,22 @@ func TestOnlyAHoldThatAPodCouldLiftWaitsForPods(t *testing.T) {
 		}
 	}
 }
+
+func TestOptionalMovesOfOnePoolWaitTogetherForACrowdedNode(t *testing.T) {
+	var parts []Part
+	for i := range 2 * widePrediction {
+		node := fmt.Sprint("n", i)
+		parts = append(parts, Node(node))
+		for j := 0; j < 10 && i < 30; j++ {
+			name := fmt.Sprint(node, "-", j)
+			pod := Pod(name).Of(name).Requests("250m", "256Mi").On(node)
+			parts = append(parts, pod, pod.Owners(1))
+		}
+	}
+	config := DefaultConfig()
+	config.Burst = 100
+	got := decided(New(Cluster(parts...), policytest.Enabling(t, strategies.Catalog, "Rebalance"), config, nil))
+	if holds := strings.Count(got, "TooManyMoves"); strings.Count(got, "\n")+1-holds != 5 || holds != 1 {
+		t.Errorf("decided:\n%s\nwant five moves, and one hold that stands for the thirty full nodes", got)
+	}
+}

@@ -78,7 +78,7 @@ func (s *Session) decide(e *entry, key move.Key, mode Mode, decision *Decision) 
 
 	switch strategy := e.Strategy.(type) {
 	case strategies.WorkloadStrategy:
-		strategy.Propose(r.view(nil), key.Scope.Workload)
+		strategy.Propose(r.view(), key.Scope.Workload)
 	case strategies.ClusterStrategy:
 		r.balance(strategy, key)
 	}
@@ -93,8 +93,8 @@ func (s *Session) decide(e *entry, key move.Key, mode Mode, decision *Decision) 
 	return r.sawDryRun
 }
 
-func (r *run) view(effort *strategies.Effort) *strategies.View {
-	return &strategies.View{Cluster: r.cluster, Planner: r, Now: r.now, DownGrace: r.config.DownGrace, Steering: r.config.Steer, Effort: effort}
+func (r *run) view() *strategies.View {
+	return &strategies.View{Cluster: r.cluster, Planner: r, Now: r.now, DownGrace: r.config.DownGrace, Steering: r.config.Steer}
 }
 
 // Offer implements strategies.Planner.

@@ -116,7 +116,7 @@ func (s *Session) assume(f *flight) {
 // its own that an urgent trigger can overtake.
 func (s *Session) sweep(e *entry, strategy strategies.WorkloadStrategy, scope move.Scope, decision *Decision) {
 	r := &run{Session: s, entry: e, decision: &Decision{}, probing: true}
-	view := r.view(nil)
+	view := r.view()
 	var faulted []strategies.Proposal
 	decision.Timers = map[move.Key]time.Time{}
 	for _, workload := range s.workloadsIn(scope) {

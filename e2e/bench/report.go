@@ -43,6 +43,7 @@ var rows = []struct{ figure, title string }{
 	{"reseat latency p50", "Taint to first eviction, median, ms"},
 	{"reseat latency p99", "… p99"},
 	{"passes latency p99", "… p99 during full passes"},
+	{"refill latency p99", "… p99 while a drained node is open again"},
 	{"measured latency p99", "… p99 while sampling usage"},
 	{"reseat join", "Fifty nodes settled to first decision, ms"},
 	{"reseat churn CPU", "CPU under churn, % of a core"},

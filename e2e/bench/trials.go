@@ -89,6 +89,7 @@ var trials = []trial{
 	{name: "packing", on: standardAndLarge, policy: packingPolicy, packs: true, steps: []step{startUp}},
 	{name: "measured", on: standardAndLarge, policy: measuredPolicy, measured: true, steps: []step{startUp, {"poll", (*session).poll, nil}, latency, takePeak}},
 	{name: "passes", on: standardAndLarge, args: []string{"--descheduling-interval=100ms"}, steps: []step{{"first pass", (*session).outlastStart, nil}, latency}},
+	{name: "refill", on: standardAndLarge, steps: []step{{"first pass", (*session).outlastStart, nil}, {"reopen", (*session).reopen, nil}, latency}},
 	{name: "reseat", steps: []step{startUp, rest, drain, latency, churn, join, takePeak, relist}},
 }
 
@@ -280,6 +281,14 @@ func (s *session) drain(ctx context.Context) error {
 	s.record("taint CPU", 1000*(s.cpu()-used)/float64(count))
 	s.record("taint evictions", float64(s.evictionCount()-evictions)/float64(count))
 	return nil
+}
+
+// reopen empties a node and lifts its taint, which leaves every other node with a pod to offer it.
+func (s *session) reopen(ctx context.Context) error {
+	if _, err := s.taintNext(ctx); err != nil {
+		return err
+	}
+	return errors.Join(s.awaitLastEviction(ctx), s.taint(ctx, s.nextNode, false))
 }
 
 // latency lifts each taint at its first eviction, so that the next finds room in flight.

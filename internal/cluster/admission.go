@@ -40,6 +40,15 @@ func (c *Cluster) Admission(rules *NodeRules) *Admission {
 	return admission
 }
 
+// Admits is Admission.Admits for one who asks about few nodes. It fills no cache for
+// rules that only tolerate, which are quick to judge and may be many.
+func (c *Cluster) Admits(rules *NodeRules, node *NodeState) bool {
+	if rules.Requires() {
+		return c.Admission(rules).Admits(node)
+	}
+	return rules.Barrier(node.Node) == nil
+}
+
 // Selects is NodeRules.Selects.
 func (a *Admission) Selects(node *NodeState) bool { return a.verdict(node)&selected != 0 }
 

@@ -67,16 +67,20 @@ const mostReasons = 10
 // noRoom sums up the refusals as the scheduler does on a Pending pod.
 func (p *Predictor) noRoom() *move.Hold {
 	counts := map[string]int{}
+	// Most nodes give the same reason as the one before, so each run of them is counted at once.
 	var reasons []string
-	podsMatter := false
+	last, run, podsMatter := "", 0, false
 	for id, node := range p.cycle.nodes {
 		refuser := p.refuser(id)
 		reasons, podsMatter = refuser.complain(reasons[:0], node), podsMatter || !refuser.plugin().ignoresPods()
 		for _, reason := range reasons {
-			counts[reason]++
+			if reason != last && run > 0 {
+				counts[last], run = counts[last]+run, 0
+			}
+			last, run = reason, run+1
 		}
 	}
-	if len(counts) == 0 {
+	if counts[last] += run; run == 0 {
 		return move.Holdf(move.NoRoom, move.OnRoom, "no nodes available to schedule pods")
 	}
 	reasons = reasons[:0]
