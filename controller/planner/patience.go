@@ -58,7 +58,9 @@ func (p *patience) giveUp(pool *cluster.NodeRules) {
 	}
 }
 
-func (p *patience) lostWithPool(pool *cluster.NodeRules) bool { return p.byPool[pool] >= patiencePerPool }
+func (p *patience) lostWithPool(pool *cluster.NodeRules) bool {
+	return p.byPool[pool] >= patiencePerPool
+}
 
 func (p *patience) lostWith(pod *cluster.Pod) bool {
 	return p != nil && len(p.bySource) > 0 && (p.lostWithPool(pod.Rules) || p.bySource[poolOnNode{pod.Rules, pod.Node}] >= patiencePerSource)

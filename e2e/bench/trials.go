@@ -37,8 +37,8 @@ const (
 	quietSpan = 4 * time.Second
 	// afterMoves outlasts the second for which a load strategy waits after a pod has moved.
 	afterMoves = 2 * time.Second
-	// restSpan is long enough to catch what is done once a minute.
-	restSpan     = 70 * time.Second
+	// restSpan takes in the garbage collection that Go forces every two minutes.
+	restSpan     = 125 * time.Second
 	churnSeconds = 10
 	peerInterval = time.Minute
 )

@@ -42,7 +42,8 @@ func TestUnhurriedReads(t *testing.T) {
 				var got []byte
 				var waited time.Duration
 				for buffer := make([]byte, 1000); err == nil; time.Sleep(tc.pause) {
-					began, n := time.Now(), 0
+					var n int
+					began := time.Now()
 					n, err = conn.Read(buffer)
 					got, waited = append(got, buffer[:n]...), waited+time.Since(began)
 				}
