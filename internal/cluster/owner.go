@@ -19,18 +19,20 @@ type Owner struct {
 	key      Key
 	UID      types.UID
 	Replicas int
-	Deleting bool
-	// Selector feeds the scheduler's default spread. A Deployment has none.
-	Selector labels.Selector
+	// selector is in protobuf, a fifth of its parsed size, since few are ever read.
+	selector string
+	// hash is the pod-template-hash that the selector asks for, or "".
+	hash string
 
 	// PinnedTo and Demand are what the owner's template gives the next pod.
 	PinnedTo string
 	Demand   *Demand
 
-	// CanSurge marks a RollingUpdate Deployment with maxSurge above zero.
-	CanSurge bool
 	// MinReady is how long a Deployment's new pod must be Ready before it counts.
 	MinReady time.Duration
+	Deleting bool
+	// CanSurge marks a RollingUpdate Deployment with maxSurge above zero.
+	CanSurge bool
 	// Restless marks an owner whose template asks for a move.
 	Restless bool
 	// OnDelete marks a StatefulSet that upgrades a pod only when it is deleted.
@@ -48,12 +50,22 @@ func (c *Cluster) Owner(key Key) *Owner { return Get[*Owner](c, key) }
 
 // Workload names the workload that this owner's pods belong to.
 func (o *Owner) Workload() Key {
-	if o.key.Kind == KindReplicaSet && o.Selector != nil {
-		if hash, ok := o.Selector.RequiresExactMatch(appsv1.DefaultDeploymentUniqueLabelKey); ok {
-			return Key{KindDeployment, o.key.Namespace, strings.TrimSuffix(o.key.Name, "-"+hash)}
-		}
+	if o.key.Kind == KindReplicaSet && o.hash != "" {
+		return Key{KindDeployment, o.key.Namespace, strings.TrimSuffix(o.key.Name, "-"+o.hash)}
 	}
 	return o.key
+}
+
+// MakesPods is false for a Deployment and for an owner with no replicas. They have no Selector or Demand.
+func (o *Owner) MakesPods() bool { return o.Demand != nil }
+
+// Selector feeds the scheduler's default spread. It parses anew each time.
+func (o *Owner) Selector() labels.Selector {
+	var selector metav1.LabelSelector
+	if selector.Unmarshal([]byte(o.selector)) != nil {
+		return labels.Nothing()
+	}
+	return selectorOf(&selector)
 }
 
 func newOwner(kind Kind, meta *metav1.ObjectMeta, replicas *int32) *Owner {
@@ -68,8 +80,12 @@ func newOwner(kind Kind, meta *metav1.ObjectMeta, replicas *int32) *Owner {
 func (o *Owner) makes(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) *Owner {
 	if o.Replicas > 0 && template != nil {
 		demand := demandOf(&corev1.Pod{Spec: template.Spec}, false)
-		o.Selector, o.PinnedTo, o.Demand = selectorOf(selector), template.Spec.NodeName, &demand
+		o.PinnedTo, o.Demand = template.Spec.NodeName, &demand
 		o.Restless = Marks(template.Annotations).Is(MarkMove, "true")
+		if selector != nil {
+			packed, _ := selector.Marshal() // strings always encode
+			o.selector, o.hash = string(packed), selector.MatchLabels[appsv1.DefaultDeploymentUniqueLabelKey]
+		}
 	}
 	return o
 }
@@ -112,7 +128,7 @@ func ShrinkReplicationController(rc *corev1.ReplicationController) *Owner {
 // from the owner: a resize is lost, and a nodeName bypasses the scheduler.
 func (c *Cluster) Replacement(pod *Pod) *Template {
 	demand, pin := pod.Fresh, ""
-	if owner := c.Owner(pod.OwnerKey()); owner != nil && owner.Demand != nil {
+	if owner := c.Owner(pod.OwnerKey()); owner != nil && owner.MakesPods() {
 		pin = owner.PinnedTo
 		if owner.Demand.Requests.exceeds(&demand.Requests) {
 			demand = Demand{demand.Requests.atLeast(&owner.Demand.Requests), demand.NonZero.atLeast(&owner.Demand.NonZero)}

@@ -44,8 +44,7 @@ func (s *selectorCache) defaults(c *cluster.Cluster, t *cluster.Template, profil
 	var spread defaultSpread
 	if t.Owner.Controller && slices.Contains(spreadOwners, t.Owner.Kind) {
 		spread.owner = c.Owner(t.OwnerKey())
-		// An owner that makes no pods is kept without its selector.
-		spread.guessed = !c.Readable(t.Owner.Kind) || spread.owner != nil && spread.owner.Selector == nil
+		spread.guessed = !c.Readable(t.Owner.Kind) || spread.owner != nil && !spread.owner.MakesPods()
 	}
 	if known, ok := s.known[t]; ok && known.owner == spread.owner && known.guessed == spread.guessed {
 		return known.constraints
@@ -79,7 +78,7 @@ func (d *defaultSpread) siblings(c *cluster.Cluster, t *cluster.Template) labels
 	}
 	selector := labels.SelectorFromValidatedSet(shared)
 	if d.owner != nil && !d.guessed {
-		requirements, _ := d.owner.Selector.Requirements()
+		requirements, _ := d.owner.Selector().Requirements()
 		selector = selector.Add(requirements...)
 	}
 	return selector
