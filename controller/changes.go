@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,7 +24,7 @@ func (c *Controller) apply(update watchers.Update) {
 	}
 	update.Apply(c.cluster, func(old, current cluster.Object) {
 		if change, matters := triggers.Classify(old, current); matters {
-			c.observe(change, time.Now())
+			c.observe(change, update.Arrived)
 		}
 	})
 }
@@ -51,7 +52,9 @@ func (c *Controller) setWatching(healthy bool) {
 	}
 }
 
-func (c *Controller) observe(change move.Change, now time.Time) {
+// observe acts on a change. Arrived is zero unless the change had to wait for the loop.
+func (c *Controller) observe(change move.Change, arrived time.Time) {
+	now := time.Now()
 	c.planner.Observe(change, now)
 	switch node := c.cluster.Node(change.Node()); {
 	case change.Pod() != nil:
@@ -73,7 +76,7 @@ func (c *Controller) observe(change move.Change, now time.Time) {
 	}
 	// What an opening concerns waits until the node has settled.
 	if change.What &^= move.NodeOpened; change.What != 0 {
-		c.dispatch(change, func() move.Cause { return triggers.CauseOf(change, now) }, false)
+		c.dispatch(change, func() move.Cause { return triggers.CauseOf(change, cmp.Or(arrived, now)) }, false)
 	}
 }
 

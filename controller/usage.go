@@ -54,12 +54,7 @@ func (c *Controller) sample(ctx context.Context, need cluster.UsageNeed, server 
 	case <-c.synced:
 	}
 	for ctx.Err() == nil {
-		poll := c.options.Sampler.Poll(ctx, need.Source, server)
-		c.do(func() {
-			if ctx.Err() == nil {
-				c.record(need, poll)
-			}
-		})
+		c.record(ctx, need, c.options.Sampler.Poll(ctx, need.Source, server))
 		select {
 		case <-ctx.Done():
 		case <-time.After(c.options.Sampler.Interval()):
@@ -67,16 +62,39 @@ func (c *Controller) sample(ctx context.Context, need cluster.UsageNeed, server 
 	}
 }
 
-func (c *Controller) record(need cluster.UsageNeed, poll *cluster.Poll) {
-	old := c.cluster.Usage(need.Source)
+// nodesPerPart keeps a large cluster's poll from holding up a trigger.
+const nodesPerPart = 250
+
+// record hands a poll to the loop, a part at a time.
+func (c *Controller) record(ctx context.Context, need cluster.UsageNeed, poll *cluster.Poll) {
+	var recording *cluster.Recording
+	var usage *cluster.Usage
+	part := func() {
+		if ctx.Err() != nil {
+			return
+		}
+		if recording == nil {
+			recording = c.cluster.BeginRecording(need, poll)
+		}
+		old := c.cluster.Usage(need.Source)
+		if usage = recording.Advance(nodesPerPart); usage != nil {
+			c.measured(old, usage)
+		}
+	}
+	for running := true; running && usage == nil && ctx.Err() == nil; {
+		running = c.do(part)
+	}
+}
+
+func (c *Controller) measured(old, usage *cluster.Usage) {
 	switch failing := old != nil && old.Failure != ""; {
-	case poll.Failure != "" && !failing:
-		c.log.Info("Usage is missing, so only the moves that need it are held", "source", need.Source.String(), "err", poll.Failure)
-	case poll.Failure == "" && failing:
-		c.log.Info("Usage is back", "source", need.Source.String())
+	case usage.Failure != "" && !failing:
+		c.log.Info("Usage is missing, so only the moves that need it are held", "source", usage.Source.String(), "err", usage.Failure)
+	case usage.Failure == "" && failing:
+		c.log.Info("Usage is back", "source", usage.Source.String())
 	}
 	c.published.stale = true
-	c.observe(move.Change{What: move.UsageMeasured, New: c.cluster.Record(need, poll)}, time.Now())
+	c.observe(move.Change{What: move.UsageMeasured, New: usage}, time.Time{})
 }
 
 // awaitsUsage reports whether samples that are on their way may yet set off a move.

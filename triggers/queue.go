@@ -1,6 +1,7 @@
 package triggers
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
@@ -46,10 +47,12 @@ func (q *Queue) Now(key move.Key, cause move.Cause) {
 	q.work.Add(key)
 }
 
-// Soon queues a key after MergeTime.
+// Soon queues a key for MergeTime after its cause. A loop that was busy meanwhile still
+// waits half of that, to catch up with what came since.
 func (q *Queue) Soon(key move.Key, cause move.Cause) {
 	q.note(key, cause)
-	q.work.AddAfter(key, MergeTime)
+	late := time.Since(cmp.Or(cause.At, time.Now()))
+	q.work.AddAfter(key, MergeTime-min(late, MergeTime/2))
 }
 
 // Paced queues a key for something that happens all the time in a busy

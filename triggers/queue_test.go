@@ -45,6 +45,17 @@ func TestTheQueueMergesTriggersAndOrdersByRank(t *testing.T) {
 	})
 }
 
+func TestTheWaitForABusyLoopCountsAsUpToHalfOfTheMergeTime(t *testing.T) {
+	for late, want := range map[time.Duration]time.Duration{0: MergeTime, MergeTime / 5: MergeTime * 4 / 5, time.Minute: MergeTime / 2} {
+		withQueue(t, func(t *testing.T, q *Queue, after func(time.Duration) []*move.Run) {
+			q.Soon(key("taint", move.HardRule), move.Cause{At: time.Now().Add(-late)})
+			if len(after(want-1)) != 0 || len(after(1)) != 1 {
+				t.Errorf("a cause that was %s old did not run after %s", late, want)
+			}
+		})
+	}
+}
+
 func TestAnEventOvertakesAFullPassOfItsRank(t *testing.T) {
 	withQueue(t, func(t *testing.T, q *Queue, after func(time.Duration) []*move.Run) {
 		pass, node := move.Key{Rank: move.HardRule}, move.Key{Rank: move.HardRule, Scope: move.Scope{Node: "n1"}}

@@ -118,9 +118,9 @@ func (f *feed) listAndWatch(ctx context.Context) error {
 func (f *feed) forward(ctx context.Context, e event) {
 	switch e.what {
 	case watch.Added, watch.Modified:
-		f.send(ctx, Put(f.kind.shrink(e.object)))
+		f.send(ctx, Update{Arrived: time.Now(), object: f.kind.shrink(e.object)})
 	case watch.Deleted:
-		f.send(ctx, Delete(f.kind.keyOf(e.object)))
+		f.send(ctx, Update{Arrived: time.Now(), deleted: f.kind.keyOf(e.object)})
 	default:
 	}
 }

@@ -1,10 +1,17 @@
 package watchers
 
-import "reseat.dev/reseat/internal/cluster"
+import (
+	"time"
+
+	"reseat.dev/reseat/internal/cluster"
+)
 
 // Update is one message from the watchers to the goroutine that owns the model.
 // Updates must be applied in the order in which they were sent.
 type Update struct {
+	// Arrived is when a watch told of the change, or zero.
+	Arrived time.Time
+
 	object  cluster.Object
 	deleted cluster.Key
 

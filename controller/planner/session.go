@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -119,7 +120,7 @@ func (s *Session) sweep(e *entry, strategy strategies.WorkloadStrategy, scope mo
 	view := r.view()
 	var faulted []strategies.Proposal
 	decision.Timers = map[move.Key]time.Time{}
-	for _, workload := range s.workloadsIn(scope) {
+	for workload := range s.workloadsIn(scope) {
 		r.found, r.decision.Again = nil, time.Time{}
 		strategy.Propose(view, workload)
 		if r.found != nil {
@@ -134,18 +135,30 @@ func (s *Session) sweep(e *entry, strategy strategies.WorkloadStrategy, scope mo
 	}
 }
 
-func (s *Session) workloadsIn(scope move.Scope) []cluster.Key {
-	var keys []cluster.Key
-	if scope.Node == "" {
-		for workload := range s.cluster.Workloads(scope.Namespace) {
-			keys = append(keys, workload.Key)
+// workloadsIn leaves out the namespaces that are off.
+func (s *Session) workloadsIn(scope move.Scope) iter.Seq[cluster.Key] {
+	return func(yield func(cluster.Key) bool) {
+		var namespace string
+		var off bool
+		visit := func(key cluster.Key) bool {
+			if key.Namespace != namespace {
+				namespace, off = key.Namespace, s.ModeOf(key.Namespace) == Off
+			}
+			return off || yield(key)
 		}
-	} else if node := s.cluster.Node(scope.Node); node != nil {
-		for _, pod := range node.Pods {
-			if !slices.Contains(keys, pod.Workload()) {
-				keys = append(keys, pod.Workload())
+		if scope.Node == "" {
+			for workload := range s.cluster.Workloads(scope.Namespace) {
+				if !visit(workload.Key) {
+					return
+				}
+			}
+		} else if node := s.cluster.Node(scope.Node); node != nil {
+			for i, pod := range node.Pods {
+				seen := slices.ContainsFunc(node.Pods[:i], func(other *cluster.Pod) bool { return other.Workload() == pod.Workload() })
+				if !seen && !visit(pod.Workload()) {
+					return
+				}
 			}
 		}
 	}
-	return slices.DeleteFunc(keys, func(key cluster.Key) bool { return s.ModeOf(key.Namespace) == Off })
 }

@@ -23,6 +23,29 @@ func pollAt(second int, milliCPU int64, pods ...string) *cluster.Poll {
 	return poll
 }
 
+func TestAPollThatIsRecordedInPartsShowsOnlyAtTheEnd(t *testing.T) {
+	c := ct.Cluster(ct.Node("a"), ct.Node("b"), ct.Node("c"), ct.Node("d"))
+	poll := pollAt(0, 1000)
+	for _, name := range []string{"b", "c", "d"} {
+		poll.Nodes[name] = poll.Nodes["a"]
+	}
+	recording := c.BeginRecording(cluster.UsageNeed{Samples: 1, Wanted: 1}, poll)
+	if recording.Advance(2) != nil || c.Usage("") != nil {
+		t.Fatal("half a poll was shown")
+	}
+	c.Delete(ct.Node("a").Shrunk().Key())
+	c.Delete(ct.Node("c").Shrunk().Key())
+	usage := recording.Advance(2)
+	if usage == nil || usage != c.Usage("") {
+		t.Fatal("the whole poll was not shown")
+	}
+	for name, want := range map[string]bool{"b": true, "c": false, "d": true} {
+		if _, sampled := usage.Latest(name); sampled != want {
+			t.Errorf("%s has a sample: %t, want %t", name, sampled, want)
+		}
+	}
+}
+
 func TestEstimatesFollowThePods(t *testing.T) {
 	need, old := cluster.UsageNeed{Samples: 2, Wanted: 2}, ct.Pod("web").On("a")
 	c := ct.Cluster(ct.Node("a"), old)

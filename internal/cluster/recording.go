@@ -1,0 +1,150 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Recording is a poll on its way into the model. It touches every pod, so it can be
+// done in parts. The model may change in between, and shows the last poll until the end.
+type Recording struct {
+	cluster   *Cluster
+	poll      *Poll
+	old, next *Usage
+	// nodes are those still to do.
+	nodes []string
+}
+
+// Record adds a poll to the source's Usage, and notes which pods were on each node.
+func (c *Cluster) Record(need UsageNeed, poll *Poll) *Usage {
+	return c.BeginRecording(need, poll).Advance(len(c.sorted))
+}
+
+// BeginRecording is Record in parts.
+func (c *Cluster) BeginRecording(need UsageNeed, poll *Poll) *Recording {
+	old := cmp.Or(c.Usage(need.Source), &Usage{Since: poll.At})
+	return &Recording{cluster: c, poll: poll, old: old, nodes: c.currentRoster().names, next: &Usage{
+		UsageNeed: need, Since: old.Since, Polled: poll.At, Failure: poll.Failure,
+		nodes: make(map[string]nodeUsage, len(c.sorted)), pods: make(map[types.UID]podUsage, len(old.pods)),
+		workloads: make(map[Key]Amount, len(old.workloads)),
+	}}
+}
+
+// Advance does up to that many nodes. After the last it returns the new Usage, and until then nil.
+func (r *Recording) Advance(nodes int) *Usage {
+	nodes = min(nodes, len(r.nodes))
+	for _, name := range r.nodes[:nodes] {
+		if node := r.cluster.Node(name); node != nil {
+			r.add(node)
+		}
+	}
+	if r.nodes = r.nodes[nodes:]; len(r.nodes) > 0 {
+		return nil
+	}
+	r.cluster.Put(r.next)
+	return r.next
+}
+
+func (r *Recording) add(node *NodeState) {
+	old, u, poll := r.old, r.next, r.poll
+	record := old.nodes[node.Name]
+	sample, sampled := poll.Nodes[node.Name]
+	if !sampled && record.samples == nil {
+		return
+	}
+	if u.Source != "" {
+		// As a share of the node's CPUs, it can be carried to a node of another size.
+		sample.MilliCPU = int64(sample.Share*float64(node.Allocatable.MilliCPU) + 0.5)
+	}
+	isNew := sampled && record.lacks(&sample, poll.Repeat)
+	record.tenants = r.cluster.tenantsOf(node, &record, poll.At)
+	var prod Amount
+	for _, t := range record.tenants {
+		usage, known := poll.measure(u.Source, t, node)
+		if !known || u.Source != "" && (!isNew || record.reflectsDeparted(&sample)) {
+			if last, ok := old.pods[t.pod.UID]; ok {
+				usage, known = last, true
+			}
+		}
+		if !known {
+			continue
+		}
+		u.pods[t.pod.UID] = usage
+		if busiest, ok := u.workloads[t.pod.Workload()]; !ok || busiest.Max(usage.Amount) != busiest {
+			u.workloads[t.pod.Workload()] = busiest.Max(usage.Amount)
+		}
+		if t.gone.IsZero() && t.pod.Tier() == Prod {
+			prod = prod.Plus(usage.Amount, 1)
+		}
+	}
+	if isNew {
+		kept := record.samples[max(0, len(record.samples)+1-max(1, u.Samples)):]
+		record.samples = append(slices.Clip(kept), nodeSample{sample, prod})
+	}
+	u.nodes[node.Name] = record
+}
+
+func (n *nodeUsage) lacks(sample *Sample, repeat time.Duration) bool {
+	if len(n.samples) == 0 {
+		return true
+	}
+	last := &n.samples[len(n.samples)-1]
+	return sample.At.After(last.At) && (sample.Share != last.Share || sample.At.Sub(last.At) >= repeat)
+}
+
+func (n *nodeUsage) reflectsDeparted(sample *Sample) bool {
+	return slices.ContainsFunc(n.tenants, func(t tenant) bool { return t.gone.After(sample.At.Add(-sample.Window)) })
+}
+
+// tenantsOf returns the node's unfinished pods, and those gone that its samples may still reflect.
+func (c *Cluster) tenantsOf(node *NodeState, record *nodeUsage, now time.Time) []tenant {
+	tenants := make([]tenant, 0, len(node.Pods))
+	for _, pod := range node.Pods {
+		if !pod.Finished() {
+			tenants = append(tenants, tenant{pod: pod})
+		}
+	}
+	for _, t := range record.tenants {
+		if pod := c.current(t.pod, node); pod != nil && !pod.Finished() {
+			continue
+		}
+		// A source that has stopped must not make the departed pile up.
+		const longest = time.Hour
+		if t.gone = cmp.Or(t.gone, now); t.gone.After(record.samples[0].from()) && now.Sub(t.gone) < longest+record.samples[0].Window {
+			tenants = append(tenants, t)
+		}
+	}
+	return tenants
+}
+
+// current returns the model's version of a pod that was on the node, or nil.
+func (c *Cluster) current(pod *Pod, node *NodeState) *Pod {
+	if slices.Contains(node.Pods, pod) {
+		return pod // which is far quicker than to look it up
+	}
+	if now := c.Pod(pod.Namespace, pod.Name); now != nil && now.UID == pod.UID {
+		return now
+	}
+	return nil
+}
+
+// measure returns what a poll says of a pod. A query's figure for a node is
+// divided among its pods by their CPU requests.
+func (poll *Poll) measure(source UsageSource, t tenant, node *NodeState) (podUsage, bool) {
+	if !t.gone.IsZero() {
+		return podUsage{}, false
+	}
+	if source == "" {
+		// A pod that is stopping uses less than the node's samples hold of it. A
+		// StatefulSet's new pod has the name of the last.
+		sample, ok := poll.Pods.Get(t.pod.Namespace, t.pod.Name)
+		return podUsage{sample.Amount, sample.At.UnixNano()}, ok && !t.pod.Terminating && !sample.At.Before(t.pod.Created)
+	}
+	sample, ok := poll.Nodes[node.Name]
+	part := float64(t.pod.NonZero.MilliCPU) / float64(max(1, node.Used.NonZero.MilliCPU))
+	amount := Amount{MilliCPU: int64(part*sample.Share*float64(node.Allocatable.MilliCPU) + 0.5)}
+	return podUsage{amount, sample.At.UnixNano()}, ok && t.pod.Started.Before(sample.At.Add(-sample.Window))
+}
