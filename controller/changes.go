@@ -52,7 +52,7 @@ func (c *Controller) setWatching(healthy bool) {
 	}
 }
 
-// observe acts on a change. Arrived is zero unless the change had to wait for the loop.
+// observe acts on a change. Arrived is when a watch told of it, or zero if none did.
 func (c *Controller) observe(change move.Change, arrived time.Time) {
 	now := time.Now()
 	c.planner.Observe(change, now)

@@ -67,8 +67,8 @@ const mostReasons = 10
 // noRoom sums up the refusals as the scheduler does on a Pending pod.
 func (p *Predictor) noRoom() *move.Hold {
 	counts := map[string]int{}
-	// Most nodes give the same reason as the one before, so each run of them is counted at once.
 	var reasons []string
+	// Most nodes give the same reason as the one before, so each run of them is counted at once.
 	last, run, podsMatter := "", 0, false
 	for id, node := range p.cycle.nodes {
 		refuser := p.refuser(id)
