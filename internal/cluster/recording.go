@@ -61,16 +61,23 @@ func (r *Recording) add(node *NodeState) {
 	}
 	isNew := sampled && record.lacks(&sample, poll.Repeat)
 	record.tenants = r.cluster.tenantsOf(node, &record, poll.At)
+	var parts apportioning
+	if u.Source != "" {
+		parts = apportion(&sample, record.tenants)
+	}
 	var prod Amount
 	for _, t := range record.tenants {
-		usage, known := poll.measure(u.Source, t, node)
-		if !known || u.Source != "" && (!isNew || record.reflectsDeparted(&sample)) {
-			if last, ok := old.pods[t.pod.UID]; ok {
-				usage, known = last, true
-			}
+		var usage podUsage
+		var known bool
+		if u.Source == "" {
+			usage, known = poll.measure(t)
+		} else if last := old.pods[t.pod.UID]; isNew || sampled && last.at == 0 {
+			usage, known = parts.measure(t, last)
 		}
 		if !known {
-			continue
+			if usage, known = old.pods[t.pod.UID]; !known {
+				continue
+			}
 		}
 		u.pods[t.pod.UID] = usage
 		if busiest, ok := u.workloads[t.pod.Workload()]; !ok || busiest.Max(usage.Amount) != busiest {
@@ -93,10 +100,6 @@ func (n *nodeUsage) lacks(sample *Sample, repeat time.Duration) bool {
 	}
 	last := &n.samples[len(n.samples)-1]
 	return sample.At.After(last.At) && (sample.Share != last.Share || sample.At.Sub(last.At) >= repeat)
-}
-
-func (n *nodeUsage) reflectsDeparted(sample *Sample) bool {
-	return slices.ContainsFunc(n.tenants, func(t tenant) bool { return t.gone.After(sample.At.Add(-sample.Window)) })
 }
 
 // tenantsOf returns the node's unfinished pods, and those gone that its samples may still reflect.
@@ -131,20 +134,13 @@ func (c *Cluster) current(pod *Pod, node *NodeState) *Pod {
 	return nil
 }
 
-// measure returns what a poll says of a pod. A query's figure for a node is
-// divided among its pods by their CPU requests.
-func (poll *Poll) measure(source UsageSource, t tenant, node *NodeState) (podUsage, bool) {
-	if !t.gone.IsZero() {
+// measure returns what metrics.k8s.io says of a pod.
+func (poll *Poll) measure(t tenant) (podUsage, bool) {
+	// A pod that is stopping uses less than the node's samples hold of it.
+	if !t.gone.IsZero() || t.pod.Terminating {
 		return podUsage{}, false
 	}
-	if source == "" {
-		// A pod that is stopping uses less than the node's samples hold of it. A
-		// StatefulSet's new pod has the name of the last.
-		sample, ok := poll.Pods.Get(t.pod.Namespace, t.pod.Name)
-		return podUsage{sample.Amount, sample.At.UnixNano()}, ok && !t.pod.Terminating && !sample.At.Before(t.pod.Created)
-	}
-	sample, ok := poll.Nodes[node.Name]
-	part := float64(t.pod.NonZero.MilliCPU) / float64(max(1, node.Used.NonZero.MilliCPU))
-	amount := Amount{MilliCPU: int64(part*sample.Share*float64(node.Allocatable.MilliCPU) + 0.5)}
-	return podUsage{amount, sample.At.UnixNano()}, ok && t.pod.Started.Before(sample.At.Add(-sample.Window))
+	// A StatefulSet's new pod has the name of the last.
+	sample, ok := poll.Pods.Get(t.pod.Namespace, t.pod.Name)
+	return podUsage{sample.Amount, sample.At.UnixNano()}, ok && !sample.At.Before(t.pod.Created)
 }

@@ -59,6 +59,8 @@ type Sample struct {
 	Share float64
 }
 
+func (s *Sample) from() time.Time { return s.At.Add(-s.Window) }
+
 // Poll is what a source said when it was asked.
 type Poll struct {
 	At    time.Time
@@ -117,8 +119,6 @@ type nodeSample struct {
 	Sample
 	prod Amount
 }
-
-func (s *nodeSample) from() time.Time { return s.At.Add(-s.Window) }
 
 type tenant struct {
 	pod *Pod
