@@ -78,8 +78,8 @@ type Planner struct {
 	refusals map[types.UID]*refusal
 	// temporaries are the released pods and the steered nodes.
 	temporaries map[cluster.Key]*temporary
-	// crowdedOut has, for pods that wait for moves to a node to end, that node.
-	crowdedOut map[crowd]string
+	// crowdedOut has the landings of the pods that wait for moves to one of them to end.
+	crowdedOut map[crowd]cluster.NodeSet
 	// homeless are the templates of Pending pods that were found to fit nowhere.
 	homeless map[*cluster.Template]struct{}
 }
@@ -114,7 +114,7 @@ func New(c *cluster.Cluster, p *policy.Policy, config Config, settling Settling)
 		calm: calm{upset: map[string]upset{}}, real: newLedger(ratelimit.New(config.Config)),
 		misses: map[string]int{}, moved: map[types.UID]arrival{}, refusals: map[types.UID]*refusal{},
 		temporaries: map[cluster.Key]*temporary{},
-		homeless:    map[*cluster.Template]struct{}{}, crowdedOut: map[crowd]string{},
+		homeless:    map[*cluster.Template]struct{}{}, crowdedOut: map[crowd]cluster.NodeSet{},
 	}
 	planner.SetPolicy(p)
 	return planner

@@ -36,19 +36,29 @@ func (r *run) throttle(c *candidate) *move.Hold {
 	if hold := limiter.Crowded(request); hold != nil {
 		return hold
 	}
-	// While that node is crowded, predicting again would only say so again.
-	for _, who := range [...]crowd{{pod: c.Pod.UID}, {pool: c.Pod.Rules}} {
-		if node, waits := r.crowdedOut[who]; waits && (who.pool == nil || c.Rank.Optional()) {
-			if hold := limiter.LandingCrowded([]string{node}); hold != nil {
-				if who.pool != nil {
-					r.patience.giveUp(who.pool)
-				}
-				return hold
-			}
-			delete(r.crowdedOut, who)
-		}
+	if hold := r.stillCrowdedOut(crowd{pod: c.Pod.UID}); hold != nil || !c.Rank.Optional() {
+		return hold
 	}
-	return nil
+	hold := r.stillCrowdedOut(crowd{pool: c.Pod.Rules})
+	if hold != nil {
+		r.patience.giveUp(c.Pod.Rules)
+	}
+	return hold
+}
+
+// stillCrowdedOut spares a prediction while any of the last one's landings is crowded.
+// The first of them alone would not do: each move frees one and crowds the next.
+func (r *run) stillCrowdedOut(who crowd) *move.Hold {
+	landings, waits := r.crowdedOut[who]
+	if !waits {
+		return nil
+	}
+	landings = r.cluster.Renumbered(landings)
+	hold := r.ledger.limiter.AnyLandingCrowded(landings)
+	if r.crowdedOut[who] = landings; hold == nil {
+		delete(r.crowdedOut, who)
+	}
+	return hold
 }
 
 // landingFree waits for the nodes where the replacement could land to be ready for it.
@@ -62,9 +72,9 @@ func (r *run) landingFree(c *candidate) *move.Hold {
 	switch {
 	case hold == nil:
 	case c.Rank.Optional() && len(c.prediction.Winners) > widePrediction:
-		r.crowdedOut[crowd{pool: c.Pod.Rules}] = hold.Gate.Subject.Name
+		r.crowdedOut[crowd{pool: c.Pod.Rules}] = c.prediction.Landings
 	default:
-		r.crowdedOut[crowd{pod: c.Pod.UID}] = hold.Gate.Subject.Name
+		r.crowdedOut[crowd{pod: c.Pod.UID}] = c.prediction.Landings
 	}
 	return hold
 }
