@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -29,6 +30,8 @@ type Sampler struct {
 	prometheus *http.Client
 	// accountToken is the file of the service account's token, or "" outside a pod.
 	accountToken string
+	// podsMeasured is the size of the last poll, and so the room to make for the next.
+	podsMeasured atomic.Int64
 }
 
 // NewSampler returns a Sampler that expects to be polled once an interval. It

@@ -29,29 +29,43 @@ type metricsItem struct {
 
 // metricsPart is what a node or a container uses.
 type metricsPart struct {
-	Usage struct{ CPU, Memory *resource.Quantity }
+	Usage struct{ CPU, Memory figure }
 }
 
+// figure is a quantity that may be missing. A pointer would cost an allocation for each.
+type figure struct {
+	resource.Quantity
+	given bool
+}
+
+func (f *figure) UnmarshalJSON(text []byte) error {
+	f.given = string(text) != "null"
+	return f.Quantity.UnmarshalJSON(text)
+}
+
+func (f *figure) usable() bool { return f.given && f.Sign() >= 0 }
+
 // sample reports false for an item that lacks a figure, which must not read as idle.
-func (m *metricsItem) sample() (sample cluster.Sample, ok bool) {
+func (m *metricsItem) sample(now time.Time) (sample cluster.Sample, ok bool) {
 	sample = cluster.Sample{At: m.Timestamp.Time, Window: m.Window.Duration}
 	parts := m.Containers
 	if len(parts) == 0 {
 		parts = []metricsPart{m.metricsPart}
 	}
-	for _, part := range parts {
-		cpu, memory := part.Usage.CPU, part.Usage.Memory
-		if cpu == nil || memory == nil || cpu.Sign() < 0 || memory.Sign() < 0 {
+	for i := range parts {
+		cpu, memory := &parts[i].Usage.CPU, &parts[i].Usage.Memory
+		if !cpu.usable() || !memory.usable() {
 			return sample, false
 		}
 		sample.Amount = sample.Plus(cluster.Amount{MilliCPU: cpu.MilliValue(), Memory: memory.Value()}, 1)
 	}
 	// A sample from a clock that runs far ahead would never expire, nor be followed by another.
-	return sample, !m.Timestamp.IsZero() && time.Until(sample.At) < time.Minute
+	return sample, !m.Timestamp.IsZero() && sample.At.Sub(now) < time.Minute
 }
 
 func (s *Sampler) pollMetrics(ctx context.Context, poll *cluster.Poll) error {
-	poll.Nodes, poll.Pods = map[string]cluster.Sample{}, cluster.PodSamples{}
+	poll.Nodes, poll.Pods = map[string]cluster.Sample{}, make(cluster.PodSamples, s.podsMeasured.Load())
+	defer func() { s.podsMeasured.Store(int64(len(poll.Pods))) }()
 	err := s.listMetrics(ctx, "nodes", func(item *metricsItem, sample cluster.Sample) { poll.Nodes[item.Metadata.Name] = sample })
 	if err != nil {
 		return err
@@ -71,8 +85,9 @@ func (s *Sampler) listMetrics(ctx context.Context, plural string, visit func(*me
 		return fmt.Errorf("reseat may not list %s.%s: grant it that, as the chart's rbac.readMetrics does", plural, group.Group)
 	case err == nil:
 		defer body.Close()
+		now := time.Now()
 		err = eachMetricsItem(body, plural == "pods", func(item *metricsItem) {
-			if sample, ok := item.sample(); ok {
+			if sample, ok := item.sample(now); ok {
 				visit(item, sample)
 			}
 		})

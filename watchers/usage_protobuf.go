@@ -2,6 +2,7 @@ package watchers
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Field numbers in metrics.k8s.io. Its own types would allocate a kilobyte for each pod, at every poll.
@@ -84,7 +84,7 @@ func (m *metricsItem) unmarshal(message []byte, ofPod bool) error {
 			name, nameErr := fieldOf(value, nameField)
 			namespace, namespaceErr := fieldOf(value, namespaceField)
 			m.Metadata.Name, m.Metadata.Namespace = string(name), string(namespace)
-			return errors.Join(nameErr, namespaceErr)
+			return cmp.Or(nameErr, namespaceErr)
 		case number == timestampField:
 			return m.Timestamp.Unmarshal(value)
 		case number == windowField:
@@ -112,15 +112,16 @@ func (p *metricsPart) unmarshalContainer(message []byte) error {
 func (p *metricsPart) unmarshalEntry(entry []byte) error {
 	key, keyErr := fieldOf(entry, entryKeyField)
 	value, valueErr := fieldOf(entry, entryValueField)
-	quantity := &resource.Quantity{}
+	read := figure{given: true}
+	err := read.Unmarshal(value)
 	switch corev1.ResourceName(key) {
 	case corev1.ResourceCPU:
-		p.Usage.CPU = quantity
+		p.Usage.CPU = read
 	case corev1.ResourceMemory:
-		p.Usage.Memory = quantity
+		p.Usage.Memory = read
 	default:
 	}
-	return errors.Join(keyErr, valueErr, quantity.Unmarshal(value))
+	return cmp.Or(keyErr, valueErr, err)
 }
 
 func eachField(message []byte, visit func(protowire.Number, []byte) error) error {

@@ -79,6 +79,7 @@ const (
 	nodeMetrics = `{"kind": "NodeMetricsList", "metadata": {}, "items": [
 		{"metadata": {"name": "a"}, ` + measuredAt + `, "usage": {"cpu": "1500000000n", "memory": "1Ki"}},
 		{"metadata": {"name": "partial"}, ` + measuredAt + `, "usage": {"cpu": "1"}},
+		{"metadata": {"name": "negative"}, ` + measuredAt + `, "usage": {"cpu": "-1", "memory": "1"}},
 		{"metadata": {"name": "ahead"}, "timestamp": "2999-01-01T00:00:00Z", "usage": {"cpu": "1", "memory": "1"}}]}`
 	podMetrics = `{"items": [{"metadata": {"namespace": "apps", "name": "web"}, ` + measuredAt + `, "containers": [
 		{"usage": {"cpu": "100m", "memory": "5"}}, {"usage": {"cpu": "20m", "memory": "2"}}]}]}`
@@ -91,6 +92,7 @@ func TestPollingMetrics(t *testing.T) {
 	}{
 		"nodes and pods":    {canned{"nodes": nodeMetrics, "pods": podMetrics}, "a{1500 1024} 0, Pod apps/web {120 7}", ""},
 		"nothing measured":  {canned{"nodes": `{"items": null}`, "pods": `{"items": []}`}, "", ""},
+		"a null figure":     {canned{"nodes": strings.Replace(nodeMetrics, `"1Ki"`, "null", 1), "pods": `{"items": []}`}, "", ""},
 		"no metrics-server": {canned{}, "", "install metrics-server"},
 		"no right to pods":  {canned{"nodes": nodeMetrics, "pods": "403 "}, "a{1500 1024} 0", "may not list pods.metrics.k8s.io"},
 		"an unwell server":  {canned{"nodes": "503 "}, "", "listing nodes.metrics.k8s.io"},

@@ -74,7 +74,7 @@ func (c *Cluster) Estimates(u *Usage, node *NodeState, prodOnly bool) []Estimate
 // Of returns what a pod uses. One that has not been measured is taken to use as much
 // as the pod that it stands in for, else its busiest sibling, else its requests.
 func (u *Usage) Of(pod *Pod) Amount {
-	if usage, ok := u.pods[types.UID(strings.TrimRight(string(pod.UID), "+"))]; ok {
+	if usage, ok := u.pods[hashOfUID(types.UID(strings.TrimRight(string(pod.UID), "+")))]; ok {
 		return usage.Amount
 	}
 	if busiest, ok := u.workloads[pod.Workload()]; ok {
@@ -87,7 +87,7 @@ func (u *Usage) Of(pod *Pod) Amount {
 }
 
 // Measured returns when the pod itself was last measured, or zero.
-func (u *Usage) Measured(pod *Pod) time.Time { return u.pods[pod.UID].time() }
+func (u *Usage) Measured(pod *Pod) time.Time { return u.pods[hashOfUID(pod.UID)].time() }
 
 // Latest returns the node's last sample as it was taken, if there is one.
 func (u *Usage) Latest(node string) (Sample, bool) {

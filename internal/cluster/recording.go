@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // Recording is a poll on its way into the model. It touches every pod, so it can be
@@ -28,7 +26,7 @@ func (c *Cluster) BeginRecording(need UsageNeed, poll *Poll) *Recording {
 	old := cmp.Or(c.Usage(need.Source), &Usage{Since: poll.At})
 	return &Recording{cluster: c, poll: poll, old: old, nodes: c.currentRoster().names, next: &Usage{
 		UsageNeed: need, Since: old.Since, Polled: poll.At, Failure: poll.Failure,
-		nodes: make(map[string]nodeUsage, len(c.sorted)), pods: make(map[types.UID]podUsage, len(old.pods)),
+		nodes: make(map[string]nodeUsage, len(c.sorted)), pods: make(map[uint64]podUsage, len(old.pods)),
 		workloads: make(map[Key]Amount, len(old.workloads)),
 	}}
 }
@@ -67,19 +65,20 @@ func (r *Recording) add(node *NodeState) {
 	}
 	var prod Amount
 	for _, t := range record.tenants {
+		id := hashOfUID(t.pod.UID)
 		var usage podUsage
 		var known bool
 		if u.Source == "" {
 			usage, known = poll.measure(t)
-		} else if last := old.pods[t.pod.UID]; isNew || sampled && last.at == 0 {
+		} else if last := old.pods[id]; isNew || sampled && last.at == 0 {
 			usage, known = parts.measure(t, last)
 		}
 		if !known {
-			if usage, known = old.pods[t.pod.UID]; !known {
+			if usage, known = old.pods[id]; !known {
 				continue
 			}
 		}
-		u.pods[t.pod.UID] = usage
+		u.pods[id] = usage
 		if busiest, ok := u.workloads[t.pod.Workload()]; !ok || busiest.Max(usage.Amount) != busiest {
 			u.workloads[t.pod.Workload()] = busiest.Max(usage.Amount)
 		}
@@ -104,6 +103,9 @@ func (n *nodeUsage) lacks(sample *Sample, repeat time.Duration) bool {
 
 // tenantsOf returns the node's unfinished pods, and those gone that its samples may still reflect.
 func (c *Cluster) tenantsOf(node *NodeState, record *nodeUsage, now time.Time) []tenant {
+	if slices.EqualFunc(record.tenants, node.Pods, func(t tenant, pod *Pod) bool { return t == tenant{pod: pod} }) {
+		return record.tenants
+	}
 	tenants := make([]tenant, 0, len(node.Pods))
 	for _, pod := range node.Pods {
 		if !pod.Finished() {

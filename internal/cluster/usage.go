@@ -78,10 +78,12 @@ type Poll struct {
 // would take most of the room.
 type PodSamples map[uint64]podUsage
 
-var podNameSeed = maphash.MakeSeed()
+var podSeed = maphash.MakeSeed()
+
+func hashOfUID(uid types.UID) uint64 { return maphash.String(podSeed, string(uid)) }
 
 func hashOfPod(namespace, name string) uint64 {
-	return maphash.Comparable(podNameSeed, [2]string{namespace, name})
+	return maphash.Comparable(podSeed, [2]string{namespace, name})
 }
 
 // Set records what a pod uses.
@@ -103,7 +105,8 @@ type Usage struct {
 	Failure       string
 
 	nodes map[string]nodeUsage
-	pods  map[types.UID]podUsage
+	// pods is by hashOfUID, which leaves the garbage collector nothing to follow.
+	pods map[uint64]podUsage
 	// workloads has the most that any of a workload's pods was seen to use.
 	workloads map[Key]Amount
 }
