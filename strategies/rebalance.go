@@ -92,8 +92,9 @@ type rebalancing struct {
 	*Rebalance
 	*meter
 	v *View
-	// nodes are the open ones, fullest first. loads is by NodeState.Index.
+	// nodes are the open ones, fullest first, and order their indexes. loads is by index.
 	nodes []*cluster.NodeState
+	order []int
 	loads []float64
 	pools map[*cluster.NodeRules]*pool
 	// emptiest has a pool's first target, or nil. Most pools need no more than that.
@@ -110,12 +111,15 @@ type pool struct {
 }
 
 func (r *rebalancing) fullestFirst() []*cluster.NodeState {
+	// Sorting the nodes themselves would follow two pointers for each comparison.
+	r.order = r.order[:0]
 	for _, node := range r.nodes {
-		r.loads[node.Index] = r.load(node, nil, 0)
+		r.loads[node.Index], r.order = r.load(node, nil, 0), append(r.order, node.Index)
 	}
-	slices.SortFunc(r.nodes, func(a, b *cluster.NodeState) int {
-		return cmp.Or(cmp.Compare(r.loads[b.Index], r.loads[a.Index]), cmp.Compare(a.Index, b.Index))
-	})
+	slices.SortFunc(r.order, func(a, b int) int { return cmp.Or(cmp.Compare(r.loads[b], r.loads[a]), a-b) })
+	for i, index := range r.order {
+		r.nodes[i] = r.v.Nodes()[index]
+	}
 	for _, p := range r.pools {
 		p.emptiest = nil
 	}

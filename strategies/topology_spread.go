@@ -131,6 +131,7 @@ type layout struct {
 	rules     *cluster.NodeRules
 	admission *cluster.Admission
 	domains   cluster.Domains
+	labels    cluster.LabelColumn
 	counts    map[string]int
 	// down is nil until share has worked it out, together with fair.
 	down *returning
@@ -138,7 +139,10 @@ type layout struct {
 }
 
 func (v *View) layoutOf(t *cluster.Template, c *cluster.Spread) *layout {
-	l := &layout{Spread: c, rules: t.Rules, admission: v.Admission(t.Rules), domains: v.Domains(t.Rules, c), counts: map[string]int{}}
+	l := &layout{
+		Spread: c, rules: t.Rules, admission: v.Admission(t.Rules), domains: v.Domains(t.Rules, c),
+		labels: v.LabelColumn(c.TopologyKey), counts: map[string]int{},
+	}
 	for group := range v.Select(t.Namespace, c.Selector) {
 		for _, resident := range group.Residents {
 			if domain, ok := l.domainOf(resident.Node); ok && !resident.Pod.Terminating {
@@ -160,8 +164,7 @@ func (l *layout) domainOf(node *cluster.NodeState) (string, bool) {
 	if node.Node == nil || !l.admission.Counts(l.Spread, node) {
 		return "", false
 	}
-	domain, ok := node.Labels[l.TopologyKey]
-	return domain, ok
+	return l.labels.Of(node)
 }
 
 func (l *layout) reachable(v *View, domain string) bool {

@@ -113,7 +113,7 @@ func (s *Settling) Len() int { return len(s.nodes) }
 
 // Awaits says what a settling node is waiting for, or "" if it isn't settling.
 func (s *Settling) Awaits(c *cluster.Cluster, node *cluster.NodeState) string {
-	if !s.Has(node.Name) {
+	if s.Len() == 0 || !s.Has(node.Name) {
 		return ""
 	}
 	if pod := unreadyDaemon(c, node); pod != nil {

@@ -87,7 +87,7 @@ func (r *run) inScope(pod *cluster.Pod) bool {
 
 // Sees implements strategies.Planner.
 func (r *run) Sees(node *cluster.NodeState) bool {
-	return r.policy.NodeSelector.Matches(node.Labels) && r.entry.profile.NodeSelector.Matches(node.Labels)
+	return r.seesAll() || r.policy.NodeSelector.Matches(node.Labels) && r.entry.profile.NodeSelector.Matches(node.Labels)
 }
 
 func (r *run) seesAll() bool {
