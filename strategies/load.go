@@ -57,6 +57,15 @@ func (b bound) share(node *cluster.NodeState, pod *cluster.Pod, times int64) flo
 	return ratio(used, node.Allocatable.Get(b.resource))
 }
 
+// room is how much more of the resource the node could take, in the resource's own unit.
+func (b bound) room(node *cluster.NodeState) float64 {
+	size := node.Allocatable.Get(b.resource)
+	if b.meter != nil {
+		size = b.meter.sizeIn(b.resource, node)
+	}
+	return (b.limit + tolerance - b.share(node, nil, 0)) * float64(max(1, size))
+}
+
 type bounds []bound
 
 func boundsOf(thresholds policy.Thresholds) bounds {

@@ -85,6 +85,10 @@ func TestLowUtilizationFillsUnderUsedNodes(t *testing.T) {
 		"numberOfNodes must be exceeded":       {bounds + ", numberOfNodes: 1", Cluster(piled(pod, 18, 0)), []int{18, 0}},
 		"a pod that frees nothing stays":       {bounds, Cluster(piled(Pod("p").Requests("", "1Mi"), 3, 0), Pod("huge").On("a").Requests("3", "")), []int{4, 0}},
 		"an excluded namespace stays":          {bounds + ", evictableNamespaces: {exclude: [apps]}", Cluster(piled(pod, 18, 0)), []int{18, 0}},
+		"a pod too large for all hides no room from the next": {bounds, Cluster(
+			Node("a").Size("8", "8Gi"), Node("b"), Node("c").Size("8", "8Gi"),
+			Pod("huge").Requests("5", "").On("a"), Pod("large").Requests("3", "").On("a"), Pod("small").Requests("1", "").On("c"),
+		), []int{1, 0, 2}},
 		"deviations count from the mean": {"useDeviationThresholds: true, thresholds: {cpu: 10}, targetThresholds: {cpu: 10}",
 			Cluster(piled(pod, 16, 4)), []int{12, 8}},
 	}.check(t, "LowNodeUtilization")

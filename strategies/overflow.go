@@ -36,6 +36,9 @@ type overflow struct {
 	// severity. Either may be nil.
 	admits func(*cluster.NodeState) bool
 	bias   func(*cluster.Pod) float64
+	// roomiest has, for each ceiling, the target with the most left under it. It is nil
+	// until a pod has found no target, and again after each move.
+	roomiest []*cluster.NodeState
 }
 
 // drain takes the worst source first.
@@ -51,6 +54,7 @@ func (o *overflow) drain(sources []*cluster.NodeState, badness func(*cluster.Nod
 		slices.SortStableFunc(nodes, func(a, b *cluster.NodeState) int { return direction * cmp.Compare(keys[a.Index], keys[b.Index]) })
 	}
 	o.v.relieve(func() []*cluster.NodeState {
+		o.roomiest = nil
 		sortBy(o.targets, o.ceiling.peak, 1)
 		sortBy(sources, badness, -1)
 		return sources
@@ -62,7 +66,7 @@ func (o *overflow) propose(source *cluster.NodeState, _ bool) []Proposal {
 	excess := o.high.excess(source, nil, 0)
 	for _, pod := range source.Pods {
 		relief := excess - o.high.excess(source, pod, -1)
-		if !pod.Live() || relief <= 0 || !o.v.Eligible(pod) {
+		if !pod.Live() || relief <= 0 || !o.v.Eligible(pod) || o.tooLarge(pod) {
 			continue
 		}
 		hasRoom := func(to *cluster.NodeState) bool {
@@ -71,6 +75,7 @@ func (o *overflow) propose(source *cluster.NodeState, _ bool) []Proposal {
 		admission := o.v.Admission(pod.Rules)
 		at := slices.IndexFunc(o.targets, func(to *cluster.NodeState) bool { return admission.Admits(to) && hasRoom(to) })
 		if at < 0 {
+			o.findRoomiest()
 			continue
 		}
 		if o.bias != nil {
@@ -83,4 +88,20 @@ func (o *overflow) propose(source *cluster.NodeState, _ bool) []Proposal {
 		})
 	}
 	return proposals
+}
+
+func (o *overflow) findRoomiest() {
+	for _, b := range o.ceiling[len(o.roomiest):] {
+		o.roomiest = append(o.roomiest, slices.MaxFunc(o.targets, func(x, y *cluster.NodeState) int { return cmp.Compare(b.room(x), b.room(y)) }))
+	}
+}
+
+// tooLarge spares a look at every target for each pod that none could take.
+func (o *overflow) tooLarge(pod *cluster.Pod) bool {
+	for i, node := range o.roomiest {
+		if o.ceiling[i:i+1].excess(node, pod, 1) > 0 {
+			return true
+		}
+	}
+	return false
 }

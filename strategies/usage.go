@@ -164,26 +164,37 @@ func (m *meter) size(node *cluster.NodeState) cluster.Amount {
 	return m.rawSizes[node.Node]
 }
 
+func (m *meter) sizeIn(resource corev1.ResourceName, node *cluster.NodeState) int64 {
+	switch resource {
+	case corev1.ResourceMemory:
+		return m.size(node).Memory
+	case corev1.ResourcePods:
+		return node.Allocatable.Pods
+	default: // a query's figure is kept as CPU
+		return m.size(node).MilliCPU
+	}
+}
+
 // share is how much of the node's resource an amount is. Pods are counted, not
 // measured, so times × pod is added to them here.
 func (m *meter) share(resource corev1.ResourceName, node *cluster.NodeState, used cluster.Amount, pod *cluster.Pod, times int64) float64 {
+	var amount int64
 	switch resource {
 	case corev1.ResourceMemory:
-		return ratio(used.Memory, m.size(node).Memory)
+		amount = used.Memory
 	case corev1.ResourcePods:
-		var pods int64
 		for _, tenant := range node.Pods {
 			if tenant.Live() && m.counts(tenant) {
-				pods++
+				amount++
 			}
 		}
 		if times != 0 && m.counts(pod) {
-			pods += times
+			amount += times
 		}
-		return ratio(pods, node.Allocatable.Pods)
-	default: // a query's figure is kept as CPU
-		return ratio(used.MilliCPU, m.size(node).MilliCPU)
+	default:
+		amount = used.MilliCPU
 	}
+	return ratio(amount, m.sizeIn(resource, node))
 }
 
 // load is the larger of a node's CPU and memory shares, with times × pod added.
