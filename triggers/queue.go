@@ -91,7 +91,7 @@ func (q *Queue) Next(now time.Time) *move.Run {
 }
 
 // Ran tells the rate limiter what a run cost.
-func (q *Queue) Ran(run *move.Run) { q.pacer.charge(run.Key, run.Started, run.Ended) }
+func (q *Queue) Ran(run *move.Run) { q.pacer.charge(run) }
 
 // note reports whether the key was not yet queued.
 func (q *Queue) note(key move.Key, cause move.Cause) bool {

@@ -88,6 +88,29 @@ func TestPacedKeysShareOneBucket(t *testing.T) {
 	})
 }
 
+func TestADearLookAtAHeldWorkloadCountsAsSeveral(t *testing.T) {
+	for name, tc := range map[string]struct {
+		queue  func(*Queue, move.Key, move.Cause)
+		moves  int
+		tokens int
+	}{
+		"a paced run in vain":       {(*Queue).Paced, 0, 1 + 40},
+		"a paced run that moves":    {(*Queue).Paced, 1, 1},
+		"a run for a trigger alone": {(*Queue).Soon, 0, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withQueue(t, func(t *testing.T, q *Queue, _ func(time.Duration) []*move.Run) {
+				dear := key("dear", move.HardRule)
+				tc.queue(q, dear, move.Cause{})
+				q.Ran(&move.Run{Key: dear, Started: time.Now().Add(-40 * pacedRunTime), Ended: time.Now(), Moves: tc.moves})
+				if got := pacedBurst - int(q.pacer.bucket.Tokens()); got != tc.tokens {
+					t.Errorf("it took %d tokens, want %d", got, tc.tokens)
+				}
+			})
+		})
+	}
+}
+
 func TestAWideRunRestsInProportionToItsCost(t *testing.T) {
 	withQueue(t, func(t *testing.T, q *Queue, after func(time.Duration) []*move.Run) {
 		wide := move.Key{Rank: move.Load}
