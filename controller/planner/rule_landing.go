@@ -18,26 +18,15 @@ func (r *run) landing(c *candidate) *move.Hold {
 	if !c.replaced() || c.Pod.Node == "" || c.stranded() {
 		return nil
 	}
-	like := likeness{c.Pod.Template, c.Pod.Node, c.Leaves, c.Rank}
-	anywhere := likeness{template: like.template, rank: like.rank}
-	if hold := cmp.Or(r.hopeless[like], r.hopeless[anywhere]); hold != nil {
+	if hold := r.refusedBefore(c); hold != nil {
 		return hold
 	}
 	hold := r.steeredLanding(c)
 	if hold != nil && !hold.Reason.Passing() {
-		if r.hopeless == nil {
-			r.hopeless = map[likeness]*move.Hold{}
-		}
-		if unwelcome(hold) {
-			like = anywhere
-		}
-		r.hopeless[like] = hold
+		r.noteRefusal(c, hold)
 	}
 	return hold
 }
-
-// unwelcome reports whether every node refuses the pod for its labels or taints.
-func unwelcome(hold *move.Hold) bool { return hold.Reason == move.NoRoom && hold.On&move.OnPods == 0 }
 
 // stranded reports whether a pod to clean up never started, on a node that is
 // down. Like an unscheduled one, it has no place to lose.

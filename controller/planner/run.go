@@ -48,12 +48,6 @@ type findings struct {
 	patience *patience
 }
 
-type likeness struct {
-	template     *cluster.Template
-	node, leaves string
-	rank         move.Rank
-}
-
 type offer struct {
 	pod    types.UID
 	leaves string

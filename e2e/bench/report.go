@@ -47,6 +47,7 @@ var rows = []struct{ figure, title string }{
 	{"measured latency p99", "… p99 while sampling usage"},
 	{"reseat join", "Fifty nodes settled to first decision, ms"},
 	{"reseat churn CPU", "CPU under churn, % of a core"},
+	{"every churn CPU", "… with eleven strategies, and pods held for want of room"},
 	{"reseat rest CPU", "CPU at rest, % of a core"},
 	{"reseat rest calls", "Calls at rest that aren't watches"},
 	{"peer peak", "Peer: peak memory, MiB"},

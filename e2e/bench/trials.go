@@ -85,7 +85,7 @@ var trials = []trial{
 	{name: "peer", policy: peerPolicy, args: []string{"--descheduling-interval=" + peerInterval.String()}, steps: []step{startUp, drain, latency, churn, takePeak}},
 	{name: "paged", on: standardAndLarge, env: []string{"KUBE_FEATURE_WatchListClient=false"}, steps: []step{startUp}},
 	{name: "throttled", on: standardAndLarge, args: []string{"--eviction-qps=0.01", "--eviction-burst=5"}, steps: []step{startUp}},
-	{name: "every", on: standardAndLarge, policy: everyStrategy, steps: []step{startUp}},
+	{name: "every", on: standardAndLarge, policy: everyStrategy, steps: []step{startUp, churn}},
 	{name: "packing", on: standardAndLarge, policy: packingPolicy, packs: true, steps: []step{startUp}},
 	{name: "measured", on: standardAndLarge, policy: measuredPolicy, measured: true, steps: []step{startUp, {"poll", (*session).poll, nil}, latency, takePeak}},
 	{name: "passes", on: standardAndLarge, args: []string{"--descheduling-interval=100ms"}, steps: []step{{"first pass", (*session).outlastStart, nil}, latency}},

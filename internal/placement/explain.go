@@ -37,7 +37,7 @@ func (p *Predictor) verdicts() []Verdict {
 	verdicts := make([]Verdict, len(c.nodes))
 	for id, node := range c.nodes {
 		verdicts[id].Node = node
-		if f := p.refuser(id); f != nil {
+		if f := p.refusers[id]; f != nil {
 			verdicts[id].Filter, verdicts[id].Reason = f.plugin().String(), strings.Join(f.complain(nil, node), ", ")
 		} else {
 			verdicts[id].Reserved = !r.isSure(id)
@@ -71,7 +71,7 @@ func (p *Predictor) noRoom() *move.Hold {
 	// Most nodes give the same reason as the one before, so each run of them is counted at once.
 	last, run, podsMatter := "", 0, false
 	for id, node := range p.cycle.nodes {
-		refuser := p.refuser(id)
+		refuser := p.refusers[id]
 		reasons, podsMatter = refuser.complain(reasons[:0], node), podsMatter || !refuser.plugin().ignoresPods()
 		for _, reason := range reasons {
 			if reason != last && run > 0 {

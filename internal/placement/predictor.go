@@ -67,7 +67,9 @@ type Predictor struct {
 	scorers []scorer
 	applied []filter
 	fitting []nodeID
-	ranking ranking
+	// refusers is by nodeID, and nil for a node that fits.
+	refusers []filter
+	ranking  ranking
 }
 
 // New returns a predictor for a server of version 1.serverMinor, or 0 if that is
@@ -119,8 +121,7 @@ func (p *Predictor) Predict(t *cluster.Template, opts Options) Prediction {
 	return prediction
 }
 
-// runFilters leaves the nodes that fit in p.fitting, in the scheduler's order.
-func (p *Predictor) runFilters() {
+func (p *Predictor) prepareFilters() {
 	c := &p.cycle
 	p.applied = p.applied[:0]
 	for _, f := range p.filters {
@@ -128,10 +129,17 @@ func (p *Predictor) runFilters() {
 			p.applied = append(p.applied, f)
 		}
 	}
-	p.fitting = p.fitting[:0]
-	for _, id := range c.index.order {
-		if p.refuser(id) == nil {
+}
+
+// runFilters leaves the nodes that fit in p.fitting, in the scheduler's order.
+func (p *Predictor) runFilters() {
+	p.prepareFilters()
+	p.fitting, p.refusers = p.fitting[:0], zeroed(p.refusers, len(p.cycle.nodes))
+	for _, id := range p.cycle.index.order {
+		if f := p.refuser(id); f == nil {
 			p.fitting = append(p.fitting, id)
+		} else {
+			p.refusers[id] = f
 		}
 	}
 }

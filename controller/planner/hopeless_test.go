@@ -1,0 +1,54 @@
+package planner
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	. "reseat.dev/reseat/internal/cluster/clustertest"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy/policytest"
+	"reseat.dev/reseat/strategies"
+)
+
+func TestOneRefusalStandsForReplicasOnlyWhereTheyCouldDoNoBetter(t *testing.T) {
+	restarts := []string{"RemovePodsHavingTooManyRestarts: {podRestartThreshold: 1}"}
+	// The replica on a is offered first, and that node no longer takes it.
+	web := func(pod PodBuilder) Objects {
+		return append(pod.Owners(2), pod.Copy("web-0").On("a").Restarts(9).Unready().Shrunk(), pod.Copy("web-1").On("b").Restarts(5).Unready().Shrunk())
+	}
+	large := func() PodBuilder { return Pod("web").Requests("3", "") }
+	retired := func(name string) NodeBuilder { return Node(name).Taint("retired:NoSchedule") }
+	ruleCases{
+		"the second has no room either": {restarts, Cluster(retired("a"), retired("b"), Node("c").Size("1", "8Gi"), web(large())), "web-1: NoRoom"},
+		"it fits in its own place":      {restarts, Cluster(retired("a"), Node("b"), web(large())), "web-1 to b"},
+		"it frees its zone": {
+			restarts, Cluster(retired("a").Zone("x"), retired("b").Zone("y"), Node("c").Zone("y"), web(Pod("web").Avoids("web", corev1.LabelTopologyZone))), "web-1 to c",
+		},
+		"it lowers its zone's count": {
+			restarts, Cluster(retired("a").Zone("x"), retired("b").Zone("y"), Node("c").Zone("y"), web(Pod("web").Spreads(corev1.LabelTopologyZone, corev1.DoNotSchedule))), "web-1 to c",
+		},
+	}.check(t)
+}
+
+func TestReplicasWithNoRoomAreNotEachPredicted(t *testing.T) {
+	c := Cluster(Node("full").Size("1m", "1Mi"))
+	sources := strings.Split("abcdefghij", "")
+	for _, name := range sources {
+		Put(c, Node(name).Taint("retired:NoSchedule"))
+	}
+	Put(c, Pod("web").Replicas(sources...))
+	session := New(c, policytest.Enabling(t, strategies.Catalog, taintsWith()...), DefaultConfig(), nil).Begin(Now)
+	defer session.End()
+	r := &run{Session: session, entry: session.entries[0], decision: &Decision{}, mode: Live, ledger: session.real, findings: &findings{}}
+	for _, pod := range c.Workload(c.Pod(Namespace, "web-0").Workload()).Pods {
+		if hold := r.landing(r.candidate(strategies.Proposal{Pod: pod, Rank: move.HardRule})); hold == nil || hold.Reason != move.NoRoom {
+			t.Fatalf("%s is held by %+v, want NoRoom", pod, hold)
+		}
+	}
+	// The first replica is predicted while it terminates, and again when it is gone.
+	if want := 2 * len(c.Nodes()); r.work != want {
+		t.Errorf("%d nodes were weighed, want %d", r.work, want)
+	}
+}

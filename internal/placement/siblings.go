@@ -1,0 +1,32 @@
+package placement
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"reseat.dev/reseat/internal/cluster"
+)
+
+// FreesOnlyItsNode reports whether a pod of this template, by leaving, changes no
+// filter's verdict on its replacement but for its own node. Where one replica
+// fits nowhere, another then could fit only on its own node.
+func (p *Predictor) FreesOnlyItsNode(t *cluster.Template) bool {
+	c := &p.cycle
+	if t.PinnedTo != "" || c.begin(t, p.config.profile(t.Scheduler)) != nil || len(c.mounts) > 0 {
+		return false
+	}
+	selectsItself := func(term cluster.Term) bool { return c.cluster.Matches(&term, t) }
+	countsItself := func(s cluster.Spread) bool { return s.Hard && s.Selector.Matches(labels.Set(t.Labels)) }
+	return !slices.ContainsFunc(t.Affinity, selectsItself) && !slices.ContainsFunc(t.AntiAffinity, selectsItself) &&
+		!slices.ContainsFunc(c.spread, countsItself)
+}
+
+// Fits reports whether a new pod with this template would pass every filter on one node.
+func (p *Predictor) Fits(t *cluster.Template, node *cluster.NodeState) bool {
+	if p.cycle.begin(t, p.config.profile(t.Scheduler)) != nil {
+		return false
+	}
+	p.prepareFilters()
+	return p.refuser(node.Index) == nil
+}
