@@ -94,11 +94,24 @@ func (o *options) measure(ctx context.Context, s shape, results figures) (err er
 	}
 	defer func() { err = errors.Join(err, w.plane.Stop()) }()
 	for _, t := range trials {
-		if (t.on == nil || t.on(s)) && !slices.Contains(o.skip, t.name) {
-			if err := o.runTrial(ctx, w, t, results); err != nil {
+		if t.on != nil && !t.on(s) || slices.Contains(o.skip, t.name) {
+			continue
+		}
+		for _, round := range t.rounds(s) {
+			if err := o.runTrial(ctx, w, round, results); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// rounds puts the extra starts first, since the last step may spoil the cluster.
+func (t trial) rounds(s shape) []trial {
+	if !t.repeated || !standardAndLarge(s) {
+		return []trial{t}
+	}
+	start := t
+	start.steps = t.steps[:1]
+	return append(slices.Repeat([]trial{start}, starts-1), t)
 }

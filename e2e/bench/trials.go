@@ -62,7 +62,12 @@ type trial struct {
 	steps  []step
 	// measured serves metrics.k8s.io, and packs has the scheduler favour full nodes.
 	measured, packs bool
+	// repeated trials are started so many times that one noisy start doesn't decide how a cost seems to grow.
+	repeated bool
 }
+
+// starts is how often a repeated trial is started on a standard, large shape.
+const starts = 3
 
 func standardAndLarge(s shape) bool { return s.standard && s.large() }
 
@@ -80,17 +85,17 @@ var (
 
 // trials end with the one that restarts the API server.
 var trials = []trial{
-	{name: "floor", steps: []step{syncFloor}},
+	{name: "floor", repeated: true, steps: []step{syncFloor}},
 	{name: "calls", on: standardAndLarge, args: []string{"--evict"}, steps: []step{syncFloor, drain}},
 	{name: "peer", policy: peerPolicy, args: []string{"--descheduling-interval=" + peerInterval.String()}, steps: []step{startUp, drain, latency, churn, takePeak}},
 	{name: "paged", on: standardAndLarge, env: []string{"KUBE_FEATURE_WatchListClient=false"}, steps: []step{startUp}},
-	{name: "throttled", on: standardAndLarge, args: []string{"--eviction-qps=0.01", "--eviction-burst=5"}, steps: []step{startUp}},
+	{name: "throttled", on: standardAndLarge, repeated: true, args: []string{"--eviction-qps=0.01", "--eviction-burst=5"}, steps: []step{startUp}},
 	{name: "every", on: standardAndLarge, policy: everyStrategy, steps: []step{startUp, churn}},
 	{name: "packing", on: standardAndLarge, policy: packingPolicy, packs: true, steps: []step{startUp}},
 	{name: "measured", on: standardAndLarge, policy: measuredPolicy, measured: true, steps: []step{startUp, {"poll", (*session).poll, nil}, latency, takePeak}},
 	{name: "passes", on: standardAndLarge, args: []string{"--descheduling-interval=100ms"}, steps: []step{{"first pass", (*session).outlastStart, nil}, latency}},
 	{name: "refill", on: standardAndLarge, steps: []step{{"first pass", (*session).outlastStart, nil}, {"reopen", (*session).reopen, nil}, latency}},
-	{name: "reseat", steps: []step{startUp, rest, drain, latency, churn, join, takePeak, relist}},
+	{name: "reseat", repeated: true, steps: []step{startUp, rest, drain, latency, churn, join, takePeak, relist}},
 }
 
 // A session is one trial under way.
@@ -163,9 +168,12 @@ func (s *session) run(ctx context.Context, steps []step) error {
 	return nil
 }
 
+// record keeps the median of a figure that is taken more than once.
 func (s *session) record(name string, value float64) {
-	s.figures[s.trial+" "+name] = value
 	log.Printf("    %s = %.4g", name, value)
+	name = s.trial + " " + name
+	taken := slices.Sorted(slices.Values(append(s.taken[name], value)))
+	s.taken[name], s.figures[name] = taken, taken[len(taken)/2]
 }
 
 func (s *session) syncFloor(ctx context.Context) error {
@@ -232,7 +240,7 @@ func (s *session) rest(ctx context.Context) error {
 
 // poll measures from the start of one request for usage to the start of a later one.
 func (s *session) poll(ctx context.Context) error {
-	const count = 2
+	const count = 4
 	await := func(polls int) error {
 		return until(ctx, patience, "a request for usage", func() bool { return s.pollCount() >= polls })
 	}

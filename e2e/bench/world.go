@@ -29,6 +29,8 @@ type world struct {
 	checkpoint controlplane.Checkpoint
 	all        []*workload
 	byName     map[string]*workload
+	// taken has each figure's measurements.
+	taken map[string][]float64
 
 	mu sync.Mutex
 	// load is each node's requested CPU, and cursor the last node that landing looked at.
@@ -100,7 +102,7 @@ func (w *world) put(ctx context.Context, o object) error {
 }
 
 func newWorld(ctx context.Context, s shape) (w *world, err error) {
-	w = &world{shape: s, all: s.layOut(), byName: map[string]*workload{}, serial: 10_000}
+	w = &world{shape: s, all: s.layOut(), byName: map[string]*workload{}, taken: map[string][]float64{}, serial: 10_000}
 	for _, workload := range w.all {
 		w.byName[workload.name()] = workload
 	}
