@@ -56,11 +56,10 @@ func (s *HighUtilization) Balance(v *View) {
 		sources = c.plan()
 	}
 	for _, source := range sources {
-		pods := c.tenants(source)
-		if !c.emptiable(source, pods) {
+		if !c.emptiable(source) {
 			continue // an earlier source's pods have come to it
 		}
-		propose := c.proposer(sources)
+		pods, propose := c.tenants(source), c.proposer(sources)
 		switch v.AllCould(pods, propose) {
 		case Refused:
 			delete(v.Effort.Sources, source.Name)
@@ -105,7 +104,7 @@ func (s *HighUtilization) survey(v *View) *consolidation {
 		if c.low.excess(node, nil, 0) > 0 {
 			continue
 		}
-		if c.underUsed++; c.emptiable(node, c.tenants(node)) {
+		if c.underUsed++; c.emptiable(node) {
 			c.sources = append(c.sources, node)
 		}
 	}
@@ -134,9 +133,9 @@ func (c *consolidation) tenants(node *cluster.NodeState) []*cluster.Pod {
 	return pods
 }
 
-func (c *consolidation) emptiable(node *cluster.NodeState, tenants []*cluster.Pod) bool {
-	return len(tenants) > 0 && c.low.excess(node, nil, 0) == 0 &&
-		!slices.ContainsFunc(tenants, func(pod *cluster.Pod) bool { return !c.Eligible(pod) })
+func (c *consolidation) emptiable(node *cluster.NodeState) bool {
+	return c.inUse(node) && c.low.excess(node, nil, 0) == 0 &&
+		!slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return c.isTenant(pod) && !c.Eligible(pod) })
 }
 
 // plan settles which nodes go before any pod moves. A scheduler that spreads would

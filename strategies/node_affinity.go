@@ -78,17 +78,18 @@ func preferElsewhere(v *View, pod *cluster.Pod, node *cluster.NodeState) (Propos
 	if !pod.Rules.Prefers() {
 		return Proposal{}, false
 	}
-	here := pod.Rules.Preference(node.Node)
 	admission := v.Admission(pod.Rules)
+	weights := admission.Preferences(v.Cluster)
+	here := weights[node.Index]
 	for _, favourite := range admission.Favourites(v.Cluster) {
-		gain := pod.Rules.Preference(favourite.Node) - here
+		gain := weights[favourite.Index] - here
 		if gain <= 0 {
 			break
 		}
 		if v.takes(admission, favourite) {
 			return Proposal{
 				Rank: move.Preference, Severity: float64(gain), Why: fmt.Sprintf("it prefers node %s by a weight of %d", favourite.Name, gain),
-				Helps: func(to *cluster.NodeState) bool { return pod.Rules.Preference(to.Node) > here },
+				Helps: func(to *cluster.NodeState) bool { return weights[to.Index] > here },
 			}, true
 		}
 	}
@@ -100,9 +101,10 @@ func (s *NodeAffinity) Guard(v *View, pod *cluster.Pod) Objection {
 	if !s.acts(PreferredAffinity) || !pod.Rules.Prefers() {
 		return nil
 	}
-	here := pod.Rules.Preference(v.Node(pod.Node).Node)
+	weights := v.Admission(pod.Rules).Preferences(v.Cluster)
+	here := weights[v.Node(pod.Node).Index]
 	return func(to *cluster.NodeState) (string, move.Rank) {
-		if pod.Rules.Preference(to.Node) < here {
+		if weights[to.Index] < here {
 			return "it prefers the node that it is on", move.Preference
 		}
 		return "", 0

@@ -17,6 +17,8 @@ type Admission struct {
 	// verdicts is filled as nodes are asked about, since most callers stop early.
 	verdicts   []verdict
 	favourites []*NodeState
+	// preferences is nil until it is needed.
+	preferences []int64
 }
 
 type verdict uint8
@@ -72,15 +74,26 @@ func (a *Admission) verdict(node *NodeState) verdict {
 	return *v
 }
 
+// Preferences returns NodeRules.Preference of every node, by index. The result is shared.
+func (a *Admission) Preferences(c *Cluster) []int64 {
+	if a.preferences == nil {
+		a.preferences = make([]int64, len(c.sorted))
+		for i, node := range c.sorted {
+			a.preferences[i] = a.rules.Preference(node.Node)
+		}
+	}
+	return a.preferences
+}
+
 // Favourites returns the admitted nodes that the rules prefer, best first.
 func (a *Admission) Favourites(c *Cluster) []*NodeState {
 	if a.favourites != nil {
 		return a.favourites
 	}
 	a.favourites = []*NodeState{}
-	weights := make([]int64, len(c.sorted))
+	weights := a.Preferences(c)
 	for i, node := range c.sorted {
-		if weights[i] = a.rules.Preference(node.Node); weights[i] > 0 && a.Admits(node) {
+		if weights[i] > 0 && a.Admits(node) {
 			a.favourites = append(a.favourites, node)
 		}
 	}
