@@ -38,8 +38,9 @@ const (
 	// afterMoves outlasts the second for which a load strategy waits after a pod has moved.
 	afterMoves = 2 * time.Second
 	// restSpan takes in the garbage collection that Go forces every two minutes.
-	restSpan     = 125 * time.Second
-	churnSeconds = 10
+	restSpan = 125 * time.Second
+	// churnSeconds is long enough that one garbage collection more or less does not decide the figure.
+	churnSeconds = 40
 	peerInterval = time.Minute
 )
 
