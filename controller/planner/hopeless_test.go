@@ -23,6 +23,7 @@ func TestOneRefusalStandsForReplicasOnlyWhereTheyCouldDoNoBetter(t *testing.T) {
 	ruleCases{
 		"the second has no room either": {restarts, Cluster(retired("a"), retired("b"), Node("c").Size("1", "8Gi"), web(large())), "web-1: NoRoom"},
 		"it fits in its own place":      {restarts, Cluster(retired("a"), Node("b"), web(large())), "web-1 to b"},
+		"the first fits there as well":  {restarts, Cluster(Nodes("a", "b"), web(large())), "web-0 to a"},
 		"it frees its zone": {
 			restarts, Cluster(retired("a").Zone("x"), retired("b").Zone("y"), Node("c").Zone("y"), web(Pod("web").Avoids("web", corev1.LabelTopologyZone))), "web-1 to c",
 		},
@@ -47,8 +48,7 @@ func TestReplicasWithNoRoomAreNotEachPredicted(t *testing.T) {
 			t.Fatalf("%s is held by %+v, want NoRoom", pod, hold)
 		}
 	}
-	// The first replica is predicted while it terminates, and again when it is gone.
-	if want := 2 * len(c.Nodes()); r.work != want {
-		t.Errorf("%d nodes were weighed, want %d", r.work, want)
+	if want := len(c.Nodes()); r.work != want {
+		t.Errorf("%d nodes were weighed, want the %d of one prediction", r.work, want)
 	}
 }

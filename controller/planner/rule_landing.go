@@ -81,7 +81,9 @@ func (r *run) predict(pod *cluster.Pod, explain bool) (*cluster.Template, placem
 	if !pod.ReusesName() {
 		r.work += len(r.cluster.Nodes())
 		r.cluster.Put(pod.Leaving())
-		if prediction := r.predictor.Predict(next, options); prediction.Hold == nil || prediction.Hold.Reason != move.NoRoom || unwelcome(prediction.Hold) {
+		prediction := r.predictor.Predict(next, options)
+		if hold := prediction.Hold; hold == nil || hold.Reason != move.NoRoom || unwelcome(hold) ||
+			r.predictor.LeavingChangesNothing(next, r.cluster.Node(pod.Node)) {
 			return next, prediction
 		}
 	}

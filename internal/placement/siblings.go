@@ -30,3 +30,14 @@ func (p *Predictor) Fits(t *cluster.Template, node *cluster.NodeState) bool {
 	p.prepareFilters()
 	return p.refuser(node.Index) == nil
 }
+
+// LeavingChangesNothing reports whether every filter would say the same of a pod's
+// replacement once the pod is gone from its node, which refuses it for another reason.
+func (p *Predictor) LeavingChangesNothing(t *cluster.Template, own *cluster.NodeState) bool {
+	if own == nil || !p.FreesOnlyItsNode(t) {
+		return false
+	}
+	p.prepareFilters()
+	f := p.refuser(own.Index)
+	return f != nil && (f.plugin().ignoresPods() || f.plugin() == podTopologySpread || f.plugin() == interPodAffinity)
+}
