@@ -36,24 +36,25 @@ func (f *nodeAffinityFilter) complain(reasons []string, node *cluster.NodeState)
 
 // nodeAffinityScorer favours the nodes that match the weightiest preferred terms.
 type nodeAffinityScorer struct {
-	known   perNode[[2]*cluster.NodeRules, int64]
 	weights []int64
 }
 
 func (*nodeAffinityScorer) plugin() plugin { return nodeAffinity }
 
 func (s *nodeAffinityScorer) prepare(c *cycle) bool {
-	own, added := c.pod.Rules, c.profile.addedAffinity
-	if !own.Prefers() && (added == nil || !added.Prefers()) {
-		return false
-	}
-	s.weights = s.known.get(c.index.epoch, [2]*cluster.NodeRules{own, added}, c.nodes, func(node *cluster.NodeState) int64 {
-		if added == nil {
-			return own.Preference(node.Node)
+	s.weights = nil
+	for _, rules := range [...]*cluster.NodeRules{c.pod.Rules, c.profile.addedAffinity} {
+		if rules == nil || !rules.Prefers() {
+			continue
 		}
-		return own.Preference(node.Node) + added.Preference(node.Node)
-	})
-	return true
+		if s.weights == nil {
+			s.weights = c.counters(len(c.nodes))
+		}
+		for id, weight := range c.cluster.Admission(rules).Preferences(c.cluster) {
+			s.weights[id] += weight
+		}
+	}
+	return s.weights != nil
 }
 
 func (s *nodeAffinityScorer) score(nodes []nodeID, scores []int64) {
