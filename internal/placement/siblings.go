@@ -24,11 +24,8 @@ func (p *Predictor) FreesOnlyItsNode(t *cluster.Template) bool {
 
 // Fits reports whether a new pod with this template would pass every filter on one node.
 func (p *Predictor) Fits(t *cluster.Template, node *cluster.NodeState) bool {
-	if p.cycle.begin(t, p.config.profile(t.Scheduler)) != nil {
-		return false
-	}
-	p.prepareFilters()
-	return p.refuser(node.Index) == nil
+	refuser, known := p.refuserOn(t, node)
+	return known && refuser == nil
 }
 
 // LeavingChangesNothing reports whether every filter would say the same of a pod's
@@ -37,7 +34,15 @@ func (p *Predictor) LeavingChangesNothing(t *cluster.Template, own *cluster.Node
 	if own == nil || !p.FreesOnlyItsNode(t) {
 		return false
 	}
-	p.prepareFilters()
-	f := p.refuser(own.Index)
+	f, _ := p.refuserOn(t, own)
 	return f != nil && (f.plugin().ignoresPods() || f.plugin() == podTopologySpread || f.plugin() == interPodAffinity)
+}
+
+// refuserOn runs the filters on one node. It reports false if no prediction can be made.
+func (p *Predictor) refuserOn(t *cluster.Template, node *cluster.NodeState) (filter, bool) {
+	if p.cycle.begin(t, p.config.profile(t.Scheduler)) != nil {
+		return nil, false
+	}
+	p.prepareFilters()
+	return p.refuser(node.Index), true
 }
