@@ -2,12 +2,9 @@ package cluster
 
 import (
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"weak"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // table shares one value among all who ask with the same fingerprint, for as
@@ -75,17 +72,6 @@ func internMap(source map[string]string) map[string]string {
 	shared := make(map[string]string, len(source))
 	for key, value := range source {
 		shared[intern(key)] = intern(value)
-	}
-	return shared
-}
-
-// internTolerations also drops the spare room that decoding left in the list.
-func internTolerations(source []corev1.Toleration) []corev1.Toleration {
-	shared := slices.Clone(source)
-	for i := range shared {
-		t := &shared[i]
-		t.Key, t.Operator = intern(t.Key), corev1.TolerationOperator(intern(string(t.Operator)))
-		t.Value, t.Effect = intern(t.Value), corev1.TaintEffect(intern(string(t.Effect)))
 	}
 	return shared
 }

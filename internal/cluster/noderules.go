@@ -22,7 +22,7 @@ type NodeRules struct {
 }
 
 func newNodeRules(selector map[string]string, affinity *corev1.NodeAffinity, tolerations []corev1.Toleration) *NodeRules {
-	r := &NodeRules{NodeSelector: selector, Affinity: affinity, Tolerations: internTolerations(tolerations)}
+	r := &NodeRules{NodeSelector: selector, Affinity: affinity, Tolerations: tolerations}
 	r.required = nodeaffinity.NewRequiredNodeAffinity(selector, &corev1.Affinity{NodeAffinity: affinity})
 	if affinity != nil && len(affinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 {
 		// An unreadable preference prefers nothing, and so moves nothing.
