@@ -104,16 +104,33 @@ func TestOneEmptyNodeAmongManyIsNotWeighedAgainstEveryPod(t *testing.T) {
 	}
 }
 
+// measure gives the cluster one sample, in which each pod uses what it requests.
+func measure(c *cluster.Cluster) {
+	using := func(r *cluster.Resources) cluster.Sample {
+		return cluster.Sample{At: ct.Now, Amount: cluster.Amount{MilliCPU: r.MilliCPU, Memory: r.Memory}}
+	}
+	poll := &cluster.Poll{At: ct.Now, Nodes: map[string]cluster.Sample{}, Pods: cluster.PodSamples{}}
+	for _, node := range c.Nodes() {
+		poll.Nodes[node.Name] = using(&node.Used.Requests)
+		for _, pod := range node.Pods {
+			poll.Pods.Set(pod.Namespace, pod.Name, using(&pod.Requests))
+		}
+	}
+	c.Record(cluster.UsageNeed{Samples: 1, Wanted: 1}, poll)
+}
+
 func BenchmarkStrategies(b *testing.B) {
 	for _, nodes := range []int{1000, 5000} {
 		c := largeCluster(nodes, withFaults)
 		ct.Put(c, largeNode(555).Taint("maintenance:NoSchedule"), largeNode(nodes), ct.Pod("idle").On(numbered(nodes)))
+		measure(c)
 		for _, strategy := range []string{
 			"RemoveFailedPods", "RemovePodsHavingTooManyRestarts: {podRestartThreshold: 100}", "PodLifeTime: {maxPodLifeTimeSeconds: 86400}",
 			"RemovePodsViolatingNodeTaints", "RemovePodsViolatingNodeAffinity: {nodeAffinityType: [requiredDuringSchedulingIgnoredDuringExecution]}",
 			"RemovePodsViolatingInterPodAntiAffinity", "RemovePodsViolatingInterPodAffinity",
 			"RemovePodsViolatingTopologySpreadConstraint", "RemoveDuplicates", "Rebalance",
 			"LowNodeUtilization: {thresholds: {cpu: 20}, targetThresholds: {cpu: 50}}", "HighNodeUtilization: {thresholds: {cpu: 26}}",
+			"LowNodeLoad: {lowThresholds: {cpu: 20}, highThresholds: {cpu: 50}}",
 		} {
 			p := policytest.Enabling(b, strategies.Catalog, strategy)
 			b.Run(fmt.Sprintf("%s/%d pods", p.Profiles[0].Strategies[0].Name, 30*nodes), func(b *testing.B) {
