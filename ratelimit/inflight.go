@@ -1,6 +1,7 @@
 package ratelimit
 
 import (
+	"iter"
 	"slices"
 
 	"reseat.dev/reseat/internal/cluster"
@@ -65,12 +66,21 @@ func (l *Limiter) AnyLandingCrowded(winners cluster.NodeSet) *move.Hold {
 	if len(l.tickets) < maxPerNode {
 		return nil
 	}
-	others := make([]cluster.NodeSet, 0, len(l.tickets))
-	for _, t := range l.tickets {
-		others = append(others, t.landings)
-	}
-	if node, crowded := winners.FirstIn(maxPerNode, others...); crowded {
+	if node, crowded := winners.FirstIn(maxPerNode, l.landings()...); crowded {
 		return l.LandingCrowded([]string{node})
 	}
 	return nil
+}
+
+// CrowdedLandings yields the nodes that too many moves are bound for.
+func (l *Limiter) CrowdedLandings(c *cluster.Cluster) iter.Seq[*cluster.NodeState] {
+	return c.NodesIn(maxPerNode, l.landings()...)
+}
+
+func (l *Limiter) landings() []cluster.NodeSet {
+	sets := make([]cluster.NodeSet, 0, len(l.tickets))
+	for _, t := range l.tickets {
+		sets = append(sets, t.landings)
+	}
+	return sets
 }

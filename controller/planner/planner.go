@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
 	"reseat.dev/reseat/internal/cluster"
@@ -90,6 +91,16 @@ type entry struct {
 	name    string
 	profile *policy.Profile
 	dryRun  bool
+	// inVain is charged for each prediction that finds its landing crowded.
+	inVain *rate.Limiter
+}
+
+func (p *Planner) newEntry(strategy strategies.Strategy, name string, profile *policy.Profile) *entry {
+	own, asks := strategy.(interface{ Rehearses() bool })
+	return &entry{
+		Strategy: strategy, name: name, profile: profile, dryRun: p.DryRun() || profile.DryRun || asks && own.Rehearses(),
+		inVain: rate.NewLimiter(vainWork, vainWork),
+	}
 }
 
 // ledger is what real moves and rehearsed ones each keep apart.
@@ -127,8 +138,7 @@ func (p *Planner) SetPolicy(next *policy.Policy) {
 		profile := &next.Profiles[i]
 		for _, s := range profile.Strategies {
 			if strategy, ok := s.Args.(strategies.Strategy); ok {
-				own, asks := strategy.(interface{ Rehearses() bool })
-				p.entries = append(p.entries, &entry{strategy, s.Name, profile, p.DryRun() || profile.DryRun || asks && own.Rehearses()})
+				p.entries = append(p.entries, p.newEntry(strategy, s.Name, profile))
 			}
 		}
 	}

@@ -15,7 +15,7 @@ var noProfile = policy.Profile{Name: "default", Evictor: policy.Evictor{Protect:
 // addRequested gives every profile the strategy that no policy has to enable.
 func (p *Planner) addRequested() {
 	add := func(profile *policy.Profile) {
-		p.entries = append(p.entries, &entry{strategies.Requested{}, move.Requested, profile, p.DryRun() || profile.DryRun})
+		p.entries = append(p.entries, p.newEntry(strategies.Requested{}, move.Requested, profile))
 	}
 	for i := range p.policy.Profiles {
 		add(&p.policy.Profiles[i])

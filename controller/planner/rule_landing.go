@@ -15,7 +15,7 @@ import (
 // landing predicts where the replacement would land, and lets the move go only
 // if it helps on every node that could win.
 func (r *run) landing(c *candidate) *move.Hold {
-	if !c.replaced() || c.Pod.Node == "" || c.stranded() {
+	if !c.needsPrediction() {
 		return nil
 	}
 	if hold := r.refusedBefore(c); hold != nil {
@@ -27,6 +27,8 @@ func (r *run) landing(c *candidate) *move.Hold {
 	}
 	return hold
 }
+
+func (c *candidate) needsPrediction() bool { return c.replaced() && c.Pod.Node != "" && !c.stranded() }
 
 // stranded reports whether a pod to clean up never started, on a node that is
 // down. Like an unscheduled one, it has no place to lose.

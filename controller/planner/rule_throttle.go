@@ -3,9 +3,6 @@ package planner
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
-	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/ratelimit"
 )
@@ -13,16 +10,6 @@ import (
 // nodeLimited is a strategy with a limit of its own on evictions from one node.
 type nodeLimited interface {
 	NodeQuota() *int
-}
-
-// widePrediction is the number of winners beyond which the other pods of a pool are all but sure
-// to share some. Their optional moves then wait with the first, and are not each predicted.
-const widePrediction = 100
-
-// crowd is one pod, or all that have the same nodes to go to.
-type crowd struct {
-	pod  types.UID
-	pool *cluster.NodeRules
 }
 
 func (r *run) throttle(c *candidate) *move.Hold {
@@ -36,59 +23,7 @@ func (r *run) throttle(c *candidate) *move.Hold {
 	if hold := limiter.Crowded(request); hold != nil {
 		return hold
 	}
-	if hold := r.stillCrowdedOut(crowd{pod: c.Pod.UID}); hold != nil || !c.Rank.Optional() {
-		return hold
-	}
-	hold := r.stillCrowdedOut(crowd{pool: c.Pod.Rules})
-	if hold != nil {
-		r.patience.giveUp(c.Pod.Rules)
-	}
-	return hold
-}
-
-// stillCrowdedOut spares a prediction while any of the last one's landings is crowded.
-// The first of them alone would not do: each move frees one and crowds the next.
-func (r *run) stillCrowdedOut(who crowd) *move.Hold {
-	landings, waits := r.crowdedOut[who]
-	if !waits {
-		return nil
-	}
-	landings = r.cluster.Renumbered(landings)
-	hold := r.ledger.limiter.AnyLandingCrowded(landings)
-	if r.crowdedOut[who] = landings; hold == nil {
-		delete(r.crowdedOut, who)
-	}
-	return hold
-}
-
-// landingFree waits for the nodes where the replacement could land to be ready for it.
-func (r *run) landingFree(c *candidate) *move.Hold {
-	if c.Rank.Optional() {
-		if hold := r.awaitSettling(c); hold != nil {
-			return hold
-		}
-	}
-	hold := r.ledger.limiter.AnyLandingCrowded(c.prediction.Landings)
-	switch {
-	case hold == nil:
-	case c.Rank.Optional() && len(c.prediction.Winners) > widePrediction:
-		r.crowdedOut[crowd{pool: c.Pod.Rules}] = c.prediction.Landings
-	default:
-		r.crowdedOut[crowd{pod: c.Pod.UID}] = c.prediction.Landings
-	}
-	return hold
-}
-
-func (r *run) awaitSettling(c *candidate) *move.Hold {
-	for _, node := range c.prediction.Winners {
-		if why := r.settling(node); why != "" {
-			if len(c.prediction.Winners) > widePrediction {
-				r.patience.giveUp(c.Pod.Rules)
-			}
-			return move.Holdf(move.NodeSettling, move.OnSettled|move.OnNodes, "it could land on %s, which is settling: %s", node.Name, why)
-		}
-	}
-	return nil
+	return r.crowdedAsBefore(c)
 }
 
 func (r *run) request(c *candidate) ratelimit.Request {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"iter"
+	"math"
 	"math/bits"
 	"slices"
 )
@@ -106,26 +107,54 @@ func (s NodeSet) Indexes() iter.Seq[int] {
 // FirstIn returns the first member, by name, that is also in at least so many of
 // the other sets, which must be one or more.
 func (s NodeSet) FirstIn(least int, others ...NodeSet) (name string, found bool) {
-	if s.roster == nil || len(others) < least {
+	if s.roster == nil {
 		return "", false
 	}
-	alike := make([]NodeSet, len(others))
-	for i, other := range others {
-		alike[i] = other.under(s.roster)
-	}
-	// within[n] has the members that are in n or more of the sets seen so far.
-	within := make([]uint64, least+1)
-	for i, word := range s.words {
-		clear(within)
-		within[0] = word
-		for _, other := range alike {
-			for n := least; n > 0; n-- {
-				within[n] |= within[n-1] & other.words[i]
-			}
-		}
-		if within[least] != 0 {
-			return s.roster.names[i*wordBits+bits.TrailingZeros64(within[least])], true
+	for i, word := range s.roster.overlap(least, others) {
+		if word &= s.words[i]; word != 0 {
+			return s.roster.names[i*wordBits+bits.TrailingZeros64(word)], true
 		}
 	}
 	return "", false
+}
+
+// NodesIn yields, by name, the nodes that are in at least so many of the sets,
+// which must be one or more.
+func (c *Cluster) NodesIn(least int, sets ...NodeSet) iter.Seq[*NodeState] {
+	return func(yield func(*NodeState) bool) {
+		for i, word := range c.currentRoster().overlap(least, sets) {
+			for ; word != 0; word &= word - 1 {
+				if !yield(c.sorted[i*wordBits+bits.TrailingZeros64(word)]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// overlap yields, word by word, the members of at least so many of the sets.
+func (r *roster) overlap(least int, sets []NodeSet) iter.Seq2[int, uint64] {
+	return func(yield func(int, uint64) bool) {
+		if len(sets) < least {
+			return
+		}
+		alike := make([]NodeSet, len(sets))
+		for i, set := range sets {
+			alike[i] = set.under(r)
+		}
+		// within[n] has the members that are in n or more of the sets seen so far.
+		within := make([]uint64, least+1)
+		for i := range alike[0].words {
+			clear(within)
+			within[0] = math.MaxUint64
+			for _, set := range alike {
+				for n := least; n > 0; n-- {
+					within[n] |= within[n-1] & set.words[i]
+				}
+			}
+			if !yield(i, within[least]) {
+				return
+			}
+		}
+	}
 }

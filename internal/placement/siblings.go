@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"iter"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -24,25 +25,37 @@ func (p *Predictor) FreesOnlyItsNode(t *cluster.Template) bool {
 
 // Fits reports whether a new pod with this template would pass every filter on one node.
 func (p *Predictor) Fits(t *cluster.Template, node *cluster.NodeState) bool {
-	refuser, known := p.refuserOn(t, node)
-	return known && refuser == nil
+	return p.prepareFor(t) && p.refuser(node.Index) == nil
+}
+
+// FirstFit returns the first of the nodes that Fits, or nil.
+func (p *Predictor) FirstFit(t *cluster.Template, nodes iter.Seq[*cluster.NodeState]) *cluster.NodeState {
+	if !p.prepareFor(t) {
+		return nil
+	}
+	for node := range nodes {
+		if p.refuser(node.Index) == nil {
+			return node
+		}
+	}
+	return nil
 }
 
 // LeavingChangesNothing reports whether every filter would say the same of a pod's
 // replacement once the pod is gone from its node, which refuses it for another reason.
 func (p *Predictor) LeavingChangesNothing(t *cluster.Template, own *cluster.NodeState) bool {
-	if own == nil || !p.FreesOnlyItsNode(t) {
+	if own == nil || !p.FreesOnlyItsNode(t) || !p.prepareFor(t) {
 		return false
 	}
-	f, _ := p.refuserOn(t, own)
+	f := p.refuser(own.Index)
 	return f != nil && (f.plugin().ignoresPods() || f.plugin() == podTopologySpread || f.plugin() == interPodAffinity)
 }
 
-// refuserOn runs the filters on one node. It reports false if no prediction can be made.
-func (p *Predictor) refuserOn(t *cluster.Template, node *cluster.NodeState) (filter, bool) {
+// prepareFor readies the filters for single nodes. It reports false if no prediction can be made.
+func (p *Predictor) prepareFor(t *cluster.Template) bool {
 	if p.cycle.begin(t, p.config.profile(t.Scheduler)) != nil {
-		return nil, false
+		return false
 	}
 	p.prepareFilters()
-	return p.refuser(node.Index), true
+	return true
 }
