@@ -2,6 +2,7 @@ package strategies
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"reseat.dev/reseat/internal/cluster"
@@ -33,6 +34,11 @@ func (*Duplicates) Concerns(v *View, change move.Change) []move.Scope {
 		return []move.Scope{{Workload: change.Pod().Workload()}}
 	}
 	return nil
+}
+
+// Suspects implements Screener.
+func (*Duplicates) Suspects(v *View) iter.Seq[*cluster.Workload] {
+	return v.Showing(cluster.SignSharesNode)
 }
 
 // Propose implements WorkloadStrategy.

@@ -2,6 +2,7 @@ package strategies
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -42,6 +43,11 @@ func (*FailedPods) Concerns(_ *View, change move.Change) []move.Scope {
 		return ownWorkload(change)
 	}
 	return nil
+}
+
+// Suspects implements Screener.
+func (*FailedPods) Suspects(v *View) iter.Seq[*cluster.Workload] {
+	return v.Showing(cluster.SignFailed)
 }
 
 // Propose implements WorkloadStrategy.

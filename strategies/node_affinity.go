@@ -2,6 +2,7 @@ package strategies
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"reseat.dev/reseat/internal/cluster"
@@ -55,6 +56,11 @@ func (s *NodeAffinity) Concerns(v *View, change move.Change) []move.Scope {
 		return ownWorkload(change)
 	}
 	return nil
+}
+
+// Suspects implements Screener.
+func (*NodeAffinity) Suspects(v *View) iter.Seq[*cluster.Workload] {
+	return v.Showing(cluster.SignChoosesNodes)
 }
 
 // Propose implements WorkloadStrategy.

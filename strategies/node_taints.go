@@ -2,6 +2,7 @@ package strategies
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -54,7 +55,7 @@ func (*NodeTaints) Rank() move.Rank { return move.HardRule }
 func (s *NodeTaints) Concerns(v *View, change move.Change) []move.Scope {
 	node := v.Node(change.Node())
 	switch {
-	case node == nil || !slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool { return s.actsOn(&taint) }):
+	case node == nil || !s.actsOnAny(node):
 		return nil
 	case change.Is(move.NodeTainted | move.NodeAdded | move.NodeRelabelled):
 		return v.ownNode(change)
@@ -62,6 +63,11 @@ func (s *NodeTaints) Concerns(v *View, change move.Change) []move.Scope {
 		return ownWorkload(change)
 	}
 	return nil
+}
+
+// Suspects implements Screener.
+func (s *NodeTaints) Suspects(v *View) iter.Seq[*cluster.Workload] {
+	return v.workloadsOn(s.actsOnAny).all()
 }
 
 // Propose implements WorkloadStrategy.
@@ -107,6 +113,10 @@ func (s *NodeTaints) worst(pod *cluster.Pod, node *cluster.NodeState) *corev1.Ta
 		}
 	}
 	return worst
+}
+
+func (s *NodeTaints) actsOnAny(node *cluster.NodeState) bool {
+	return slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool { return s.actsOn(&taint) })
 }
 
 // actsOn leaves NoExecute taints to Kubernetes, which evicts for them itself.

@@ -2,6 +2,7 @@ package strategies
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"reseat.dev/reseat/internal/cluster"
@@ -31,6 +32,11 @@ func (*PodAffinity) Concerns(v *View, change move.Change) []move.Scope {
 		return everything
 	}
 	return nil
+}
+
+// Suspects implements Screener.
+func (*PodAffinity) Suspects(v *View) iter.Seq[*cluster.Workload] {
+	return v.Showing(cluster.SignAffinity)
 }
 
 // Propose implements WorkloadStrategy.

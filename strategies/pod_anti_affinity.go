@@ -2,6 +2,7 @@ package strategies
 
 import (
 	"fmt"
+	"iter"
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
@@ -30,6 +31,11 @@ func (*PodAntiAffinity) Concerns(v *View, change move.Change) []move.Scope {
 		return everything // a term may select namespaces by their labels
 	}
 	return nil
+}
+
+// Suspects implements Screener.
+func (*PodAntiAffinity) Suspects(v *View) iter.Seq[*cluster.Workload] {
+	return v.Showing(cluster.SignAntiAffinity)
 }
 
 // Propose implements WorkloadStrategy.

@@ -1,6 +1,8 @@
 package strategies
 
 import (
+	"iter"
+
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/policy"
@@ -40,6 +42,11 @@ func (Requested) Concerns(v *View, change move.Change) []move.Scope {
 		return ownWorkload(change)
 	}
 	return nil
+}
+
+// Suspects implements Screener.
+func (Requested) Suspects(v *View) iter.Seq[*cluster.Workload] {
+	return v.workloadsOn(beingCleared).and(v.Showing(cluster.SignMoveMark)).all()
 }
 
 // Propose implements WorkloadStrategy.

@@ -2,6 +2,7 @@ package strategies
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,6 +39,11 @@ func (s *Restarts) Concerns(_ *View, change move.Change) []move.Scope {
 		return ownWorkload(change)
 	}
 	return nil
+}
+
+// Suspects implements Screener.
+func (*Restarts) Suspects(v *View) iter.Seq[*cluster.Workload] {
+	return v.Showing(cluster.SignRestarted)
 }
 
 // Propose implements WorkloadStrategy.

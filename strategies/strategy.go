@@ -116,6 +116,8 @@ type View struct {
 	DownGrace time.Duration
 	// Steering says that the planner may taint the nodes that pods are to leave.
 	Steering bool
+	// SpreadByDefault says that DefaultSpread may have constraints for some pod.
+	SpreadByDefault bool
 	// Effort is the strategy's rebalance under way. The planner ends it after a
 	// run in which no pod moved or waited to.
 	Effort *Effort

@@ -76,7 +76,7 @@ func (w *willing) run() *willing {
 		return w
 	}
 	var workloads []cluster.Key
-	for workload := range w.view.Workloads("") {
+	for workload := range w.view.Suspects(w.strategy.(WorkloadStrategy)) {
 		workloads = append(workloads, workload.Key)
 	}
 	slices.SortFunc(workloads, func(a, b cluster.Key) int { return slices.Compare([]byte(a.Name), []byte(b.Name)) })

@@ -2,6 +2,7 @@ package strategies
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,6 +59,14 @@ func (*TopologySpread) Concerns(v *View, change move.Change) []move.Scope {
 
 func (v *View) spreads(t *cluster.Template) bool {
 	return len(t.Spread) > 0 || len(v.DefaultSpread(t)) > 0
+}
+
+// Suspects implements Screener.
+func (*TopologySpread) Suspects(v *View) iter.Seq[*cluster.Workload] {
+	if v.SpreadByDefault {
+		return v.Workloads("")
+	}
+	return v.Showing(cluster.SignSpread)
 }
 
 // Propose implements WorkloadStrategy.

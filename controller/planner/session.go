@@ -118,9 +118,10 @@ func (s *Session) assume(f *flight) {
 func (s *Session) sweep(e *entry, strategy strategies.WorkloadStrategy, scope move.Scope, decision *Decision) {
 	r := &run{Session: s, entry: e, decision: &Decision{}, probing: true}
 	view := r.view()
+	view.SpreadByDefault = s.predictor.ConfiguresSpread()
 	var faulted []strategies.Proposal
 	decision.Timers = map[move.Key]time.Time{}
-	for workload := range s.workloadsIn(scope) {
+	for workload := range s.workloadsIn(scope, view, strategy) {
 		r.found, r.decision.Again = nil, time.Time{}
 		strategy.Propose(view, workload)
 		if r.found != nil {
@@ -136,7 +137,7 @@ func (s *Session) sweep(e *entry, strategy strategies.WorkloadStrategy, scope mo
 }
 
 // workloadsIn leaves out the namespaces that are off.
-func (s *Session) workloadsIn(scope move.Scope) iter.Seq[cluster.Key] {
+func (s *Session) workloadsIn(scope move.Scope, view *strategies.View, strategy strategies.WorkloadStrategy) iter.Seq[cluster.Key] {
 	return func(yield func(cluster.Key) bool) {
 		var namespace string
 		var off bool
@@ -147,7 +148,11 @@ func (s *Session) workloadsIn(scope move.Scope) iter.Seq[cluster.Key] {
 			return off || yield(key)
 		}
 		if scope.Node == "" {
-			for workload := range s.cluster.Workloads(scope.Namespace) {
+			workloads := s.cluster.Workloads(scope.Namespace)
+			if scope.Namespace == "" {
+				workloads = view.Suspects(strategy)
+			}
+			for workload := range workloads {
 				if !visit(workload.Key) {
 					return
 				}

@@ -68,6 +68,7 @@ type Cluster struct {
 	nodeIndex
 	groupIndex
 	workloads   map[string]map[Key]*Workload
+	showing     signIndex
 	unscheduled map[*Pod]struct{}
 	estimates   map[estimatesKey]estimates
 
@@ -137,9 +138,9 @@ func (c *Cluster) index(key Key, old, current Object) {
 }
 
 func (c *Cluster) indexPod(old, current *Pod) {
-	// Adding first keeps a lone pod's group and workload alive across an update.
+	c.indexInWorkload(old, current)
+	// Adding first keeps a lone pod's group alive across an update.
 	if current != nil {
-		c.joinWorkload(current)
 		if current.Node == "" {
 			c.unscheduled[current] = struct{}{}
 		} else {
@@ -147,7 +148,6 @@ func (c *Cluster) indexPod(old, current *Pod) {
 		}
 	}
 	if old != nil {
-		c.leaveWorkload(old)
 		if old.Node != "" {
 			c.leaveGroup(old)
 			c.unseat(old)

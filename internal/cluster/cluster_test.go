@@ -54,6 +54,10 @@ func (w *world) pod() cluster.Object {
 	changes := []func() ct.PodBuilder{
 		p.Bare, p.Terminating, p.Unready,
 		func() ct.PodBuilder { return p.Phase(corev1.PodSucceeded) },
+		func() ct.PodBuilder { return p.Phase(corev1.PodFailed) },
+		func() ct.PodBuilder { return p.Restarts(1) },
+		func() ct.PodBuilder { return p.Annotate(cluster.MarkMove, "true") },
+		func() ct.PodBuilder { return p.Needs("db", corev1.LabelHostname) },
 		func() ct.PodBuilder { return p.Label("tier", pick(w, "1", "")) },
 		func() ct.PodBuilder { return p.Request("example.com/gpu", "1") },
 		func() ct.PodBuilder { return p.HostPort(80) },
@@ -120,6 +124,7 @@ func (w *world) play(steps, depth int) {
 		}
 		w.checkNodes()
 		w.checkWorkloads()
+		w.checkSigns()
 		w.checkGroups()
 	}
 }
@@ -211,6 +216,31 @@ func (w *world) checkWorkloads() {
 	w.same("unscheduled", slices.Collect(w.model.Unscheduled()), func(p *cluster.Pod) bool { return p.Node == "" })
 	if got := w.model.Count(cluster.KindPod); got != len(all) {
 		w.Fatalf("counted %d pods, want %d", got, len(all))
+	}
+}
+
+func (w *world) checkSigns() {
+	for sign, shows := range map[cluster.Sign]func(*cluster.Pod) bool{
+		cluster.SignFailed:       func(p *cluster.Pod) bool { return p.Phase == corev1.PodFailed },
+		cluster.SignRestarted:    func(p *cluster.Pod) bool { return p.Restarts > 0 },
+		cluster.SignChoosesNodes: func(p *cluster.Pod) bool { return len(p.Rules.NodeSelector) > 0 },
+		cluster.SignAffinity:     func(p *cluster.Pod) bool { return len(p.Affinity) > 0 },
+		cluster.SignAntiAffinity: func(p *cluster.Pod) bool { return len(p.AntiAffinity) > 0 },
+		cluster.SignSpread:       func(p *cluster.Pod) bool { return len(p.Spread) > 0 },
+		cluster.SignMoveMark:     func(p *cluster.Pod) bool { return len(p.Marks) > 0 },
+		cluster.SignSharesNode: func(p *cluster.Pod) bool {
+			return slices.ContainsFunc(w.model.Workload(p.Workload()).Pods, func(other *cluster.Pod) bool {
+				return other != p && p.Node != "" && other.Node == p.Node
+			})
+		},
+	} {
+		want := slices.DeleteFunc(slices.Collect(w.model.Workloads("")), func(workload *cluster.Workload) bool {
+			return !slices.ContainsFunc(workload.Pods, shows)
+		})
+		got := slices.Collect(w.model.Showing(sign))
+		if len(got) != len(want) || slices.ContainsFunc(want, func(workload *cluster.Workload) bool { return !slices.Contains(got, workload) }) {
+			w.Fatalf("sign %d is shown by %v, want %v", sign, got, want)
+		}
 	}
 }
 

@@ -19,6 +19,8 @@ type Workload struct {
 	Key Key
 	// Pods are in every phase and in no order.
 	Pods []*Pod
+	// signs counts the pods that show each. Of those that share a node, it leaves one out.
+	signs [signCount]int32
 }
 
 // workloadOf works from the pod alone, so it needs no right to read ReplicaSets.
@@ -106,6 +108,21 @@ func (c *Cluster) Replicas(key Key) Replicas {
 	return count
 }
 
+func (c *Cluster) indexInWorkload(old, current *Pod) {
+	if old != nil && current != nil && old.Template == current.Template && old.Node == current.Node && old.ownSigns() == current.ownSigns() {
+		pods := c.Workload(old.Workload()).Pods
+		pods[slices.Index(pods, old)] = current
+		return
+	}
+	// Joining first keeps a lone pod's workload alive across an update.
+	if current != nil {
+		c.joinWorkload(current)
+	}
+	if old != nil {
+		c.leaveWorkload(old)
+	}
+}
+
 func (c *Cluster) joinWorkload(pod *Pod) {
 	key := pod.Workload()
 	keyed := c.workloads[key.Namespace]
@@ -118,6 +135,7 @@ func (c *Cluster) joinWorkload(pod *Pod) {
 		workload = &Workload{Key: key}
 		keyed[key] = workload
 	}
+	c.countSigns(workload, pod, 1)
 	workload.Pods = append(workload.Pods, pod)
 }
 
@@ -125,6 +143,7 @@ func (c *Cluster) leaveWorkload(pod *Pod) {
 	key := pod.Workload()
 	keyed := c.workloads[key.Namespace]
 	workload := keyed[key]
+	c.countSigns(workload, pod, -1)
 	if workload.Pods = without(workload.Pods, pod); len(workload.Pods) > 0 {
 		return
 	}

@@ -21,6 +21,16 @@ func (p *Predictor) ConfiguredSpread(t *cluster.Template) []cluster.Spread {
 	return p.cycle.spreads.defaults(p.cycle.cluster, t, profile)
 }
 
+// ConfiguresSpread reports whether any profile has such constraints.
+func (p *Predictor) ConfiguresSpread() bool {
+	for _, profile := range p.config.profiles {
+		if !profile.systemSpread && len(profile.spread) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // selectorCache saves going through a namespace's Services for every prediction.
 type selectorCache struct {
 	services uint64
