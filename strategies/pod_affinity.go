@@ -43,10 +43,11 @@ func (*PodAffinity) Suspects(v *View) iter.Seq[*cluster.Workload] {
 func (*PodAffinity) Propose(v *View, workload cluster.Key) {
 	v.offerAll(func() []Proposal {
 		var proposals []Proposal
-		for template, pods := range v.byTemplate(workload, hasAffinity) {
+		for template, residents := range v.byTemplate(workload, hasAffinity) {
 			needs := v.needsOf(template)
-			for _, pod := range pods {
-				if term := needs.unmet(pod, v.Node(pod.Node)); term != nil {
+			for _, resident := range residents {
+				pod := resident.Pod
+				if term := needs.unmet(pod, resident.Node); term != nil {
 					proposals = append(proposals, Proposal{
 						Pod: pod, Rank: move.HardRule, Leaves: term.TopologyKey,
 						Why: fmt.Sprintf("it must share a %s with a pod that has %s", term.TopologyKey, term.Selector),

@@ -42,14 +42,14 @@ func (*PodAntiAffinity) Suspects(v *View) iter.Seq[*cluster.Workload] {
 func (*PodAntiAffinity) Propose(v *View, workload cluster.Key) {
 	v.offerAll(func() []Proposal {
 		var proposals []Proposal
-		for template, pods := range v.byTemplate(workload, func(t *cluster.Template) bool { return len(t.AntiAffinity) > 0 }) {
+		for template, residents := range v.byTemplate(workload, func(t *cluster.Template) bool { return len(t.AntiAffinity) > 0 }) {
 			for i := range template.AntiAffinity {
 				term := &template.AntiAffinity[i]
 				avoided := v.census(term, nil)
-				for _, pod := range pods {
-					if count, other := avoided.beside(pod, v.Node(pod.Node)); count > 0 {
+				for _, resident := range residents {
+					if count, other := avoided.beside(resident.Pod, resident.Node); count > 0 {
 						proposals = append(proposals, Proposal{
-							Pod: pod, Rank: move.HardRule, Severity: float64(count), Leaves: term.TopologyKey,
+							Pod: resident.Pod, Rank: move.HardRule, Severity: float64(count), Leaves: term.TopologyKey,
 							Why: fmt.Sprintf("it must not share a %s with %s", term.TopologyKey, other),
 						})
 					}

@@ -74,9 +74,9 @@ func (s *TopologySpread) Propose(v *View, workload cluster.Key) {
 	v.offerAll(func() []Proposal {
 		var proposals []Proposal
 		var layouts []*layout
-		for template, pods := range v.byTemplate(workload, v.spreads) {
+		for template, residents := range v.byTemplate(workload, v.spreads) {
 			for _, l := range s.layoutsOf(v, template, template, &layouts) {
-				proposals = append(proposals, l.excess(v, pods)...)
+				proposals = append(proposals, l.excess(v, residents)...)
 			}
 		}
 		return proposals
@@ -140,8 +140,8 @@ type layout struct {
 	rules     *cluster.NodeRules
 	admission *cluster.Admission
 	domains   cluster.Domains
-	labels    cluster.LabelColumn
-	counts    map[string]int
+	topology  *cluster.Topology
+	counts    map[cluster.Domain]int
 	// down is nil until share has worked it out, together with fair.
 	down *returning
 	fair int
@@ -150,7 +150,7 @@ type layout struct {
 func (v *View) layoutOf(t *cluster.Template, c *cluster.Spread) *layout {
 	l := &layout{
 		Spread: c, rules: t.Rules, admission: v.Admission(t.Rules), domains: v.Domains(t.Rules, c),
-		labels: v.LabelColumn(c.TopologyKey), counts: map[string]int{},
+		topology: v.Topology(c.TopologyKey), counts: map[cluster.Domain]int{},
 	}
 	for group := range v.Select(t.Namespace, c.Selector) {
 		for _, resident := range group.Residents {
@@ -169,14 +169,12 @@ func (l *layout) rank() move.Rank {
 	return move.SoftSpread
 }
 
-func (l *layout) domainOf(node *cluster.NodeState) (string, bool) {
-	if node.Node == nil || !l.admission.Counts(l.Spread, node) {
-		return "", false
-	}
-	return l.labels.Of(node)
+func (l *layout) domainOf(node *cluster.NodeState) (cluster.Domain, bool) {
+	domain := l.topology.Of(node)
+	return domain, domain != cluster.NoDomain && l.admission.Counts(l.Spread, node)
 }
 
-func (l *layout) reachable(v *View, domain string) bool {
+func (l *layout) reachable(v *View, domain cluster.Domain) bool {
 	return slices.ContainsFunc(l.domains[domain], func(node *cluster.NodeState) bool { return v.takes(l.admission, node) })
 }
 
@@ -208,28 +206,28 @@ func (l *layout) skewed(count, fewest int) bool {
 	return count-fewest > l.MaxSkew
 }
 
-func (l *layout) excess(v *View, pods []*cluster.Pod) []Proposal {
+func (l *layout) excess(v *View, residents []cluster.Resident) []Proposal {
 	most, fewest := l.extremes(v)
 	if !l.skewed(most, fewest) {
 		return nil
 	}
 	share, down := l.share(v)
-	perNode := make(map[string]int, len(pods))
-	for _, pod := range pods {
-		perNode[pod.Node]++
+	perNode := make(map[*cluster.NodeState]int, len(residents))
+	for _, resident := range residents {
+		perNode[resident.Node]++
 	}
 	var proposals []Proposal
-	for _, pod := range pods {
-		from, ok := l.domainOf(v.Node(pod.Node))
+	for _, resident := range residents {
+		from, ok := l.domainOf(resident.Node)
 		here := l.counts[from]
 		if !ok || !l.skewed(here, fewest) || fewest+1 >= here {
 			continue
 		}
 		// Taking a pod that shares its node saves a later move. This stays below 1, so it only breaks ties.
-		crowding := 1 - 1/float64(perNode[pod.Node])
+		crowding := 1 - 1/float64(perNode[resident.Node])
 		proposal := Proposal{
-			Pod: pod, Rank: l.rank(), Severity: float64(here-fewest) + crowding, Leaves: l.TopologyKey,
-			Why: fmt.Sprintf("%s=%s has %d such pods and another has %d, beyond a skew of %d", l.TopologyKey, from, here, fewest, l.MaxSkew),
+			Pod: resident.Pod, Rank: l.rank(), Severity: float64(here-fewest) + crowding, Leaves: l.TopologyKey,
+			Why: fmt.Sprintf("%s=%s has %d such pods and another has %d, beyond a skew of %d", l.TopologyKey, l.topology.Values[from], here, fewest, l.MaxSkew),
 			Helps: func(node *cluster.NodeState) bool {
 				to, ok := l.domainOf(node)
 				return ok && l.counts[to]+1 < here && (down.count == 0 || l.counts[to] < share)
@@ -262,7 +260,7 @@ func (l *layout) share(v *View) (int, returning) {
 
 // takesShareOfDown reports whether one more pod in the domain would have to move
 // again when the domains that are down come back.
-func (l *layout) takesShareOfDown(v *View, domain string) bool {
+func (l *layout) takesShareOfDown(v *View, domain cluster.Domain) bool {
 	share, down := l.share(v)
 	return down.count > 0 && l.counts[domain] >= share+l.MaxSkew-1
 }

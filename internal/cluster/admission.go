@@ -106,8 +106,8 @@ func (a *Admission) Counts(constraint *Spread, node *NodeState) bool {
 	return (!constraint.HonorAffinity || a.Selects(node)) && (!constraint.HonorTaints || a.Tolerates(node))
 }
 
-// Domains maps each value of a topology key to the nodes that have it.
-type Domains map[string][]*NodeState
+// Domains has the nodes in each domain of a Topology.
+type Domains map[Domain][]*NodeState
 
 type domainsKey struct {
 	rules                      *NodeRules
@@ -130,10 +130,10 @@ func (c *Cluster) Domains(rules *NodeRules, constraint *Spread) Domains {
 		clear(c.domains)
 	}
 	domains = Domains{}
-	admission := c.Admission(rules)
+	admission, topology := c.Admission(rules), c.Topology(key.topologyKey)
 	for _, node := range c.sorted {
-		if value, ok := node.Labels[key.topologyKey]; ok && admission.Counts(constraint, node) {
-			domains[value] = append(domains[value], node)
+		if domain := topology.Of(node); domain != NoDomain && admission.Counts(constraint, node) {
+			domains[domain] = append(domains[domain], node)
 		}
 	}
 	c.domains[key] = domains

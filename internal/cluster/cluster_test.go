@@ -189,7 +189,7 @@ func (w *world) checkTotals(state *cluster.NodeState) {
 			w.Fatalf("the cached verdict on %s for %s is %t", state.Name, pod, got)
 		}
 		zones := w.model.Domains(pod.Rules, &cluster.Spread{TopologyKey: corev1.LabelTopologyZone, HonorAffinity: true})
-		if slices.Contains(zones[state.Zone()], state) != pod.Rules.Selects(state.Node) {
+		if slices.Contains(zones[w.model.Topology(corev1.LabelTopologyZone).Of(state)], state) != pod.Rules.Selects(state.Node) {
 			w.Fatalf("the cached domains of %s are wrong about %s", pod, state.Name)
 		}
 	}

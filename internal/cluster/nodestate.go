@@ -55,13 +55,13 @@ type nodeIndex struct {
 	labelEpoch  uint64
 	admissions  map[*NodeRules]*Admission
 	domains     map[domainsKey]Domains
-	columns     map[string]LabelColumn
+	topologies  map[string]*Topology
 }
 
 func newNodeIndex() nodeIndex {
 	return nodeIndex{
 		states: map[string]*NodeState{}, imageCounts: map[unique.Handle[string]]int{},
-		admissions: map[*NodeRules]*Admission{}, domains: map[domainsKey]Domains{}, columns: map[string]LabelColumn{},
+		admissions: map[*NodeRules]*Admission{}, domains: map[domainsKey]Domains{}, topologies: map[string]*Topology{},
 	}
 }
 
@@ -109,7 +109,7 @@ func (c *Cluster) indexNode(name string, node *Node) {
 		c.nodeEpoch, c.labelEpoch = c.nodeEpoch+1, c.labelEpoch+1
 		clear(c.admissions)
 		clear(c.domains)
-		clear(c.columns)
+		clear(c.topologies)
 	case !old.repelsLike(node):
 		c.nodeEpoch++
 		for _, admission := range c.admissions {

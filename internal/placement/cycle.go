@@ -69,33 +69,34 @@ func (c *cycle) counters(size int) []int64 {
 
 // tally is a number for each domain of a topology.
 type tally struct {
-	*topology
+	*cluster.Topology
 	sums []int64
 }
 
 func (c *cycle) newTally(key string) tally {
-	topology := c.index.topology(key)
-	return tally{topology, c.counters(topology.size)}
+	topology := c.cluster.Topology(key)
+	return tally{topology, c.counters(len(topology.Values))}
 }
 
 // add counts toward the node's domain, and reports whether it has one.
 func (t tally) add(node *cluster.NodeState, amount int64) bool {
-	if node.Node == nil || !t.covers(node.Index) {
+	domain := t.Of(node)
+	if domain == cluster.NoDomain {
 		return false
 	}
-	t.sums[t.domainOf[node.Index]] += amount
+	t.sums[domain] += amount
 	return true
 }
 
 // at returns the sum for the node's domain, or 0 if it is in none.
-func (t tally) at(node nodeID) int64 { return t.sums[t.domainOf[node]] }
+func (t tally) at(node nodeID) int64 { return t.sums[t.DomainOf[node]] }
 
 // tallies has at most one tally for each topology key.
 type tallies []tally
 
 func (ts *tallies) of(c *cycle, key string) tally {
 	for _, t := range *ts {
-		if t.key == key {
+		if t.Key == key {
 			return t
 		}
 	}

@@ -26,15 +26,14 @@ type nodeIndex struct {
 	discouraging []*cluster.NodeState
 	anyCordoned  bool
 	anyTainted   bool
-	topologies   map[string]*topology
 }
 
 func (x *nodeIndex) refresh(c *cluster.Cluster) {
-	if x.topologies != nil && x.epoch == c.NodeEpoch() {
+	if x.epoch == c.NodeEpoch() {
 		return
 	}
-	if x.topologies == nil || x.labelEpoch != c.LabelEpoch() {
-		x.nodes, x.order, x.topologies = c.Nodes(), zonesInTurn(c.Nodes()), map[string]*topology{}
+	if x.labelEpoch != c.LabelEpoch() {
+		x.nodes, x.order = c.Nodes(), zonesInTurn(c.Nodes())
 	}
 	x.epoch, x.labelEpoch = c.NodeEpoch(), c.LabelEpoch()
 	x.discouraging, x.anyCordoned, x.anyTainted = nil, false, false
@@ -74,40 +73,6 @@ func zonesInTurn(nodes []*cluster.NodeState) []nodeID {
 		zones = slices.DeleteFunc(zones, func(zone []nodeID) bool { return len(zone) == 0 })
 	}
 	return order
-}
-
-// topology numbers the values of one node label from 1. Nodes without it are in 0.
-type topology struct {
-	key      string
-	domainOf []int32
-	// size is one more than the highest number.
-	size int
-}
-
-func (t *topology) covers(node nodeID) bool { return t.domainOf[node] != 0 }
-
-func (x *nodeIndex) topology(key string) *topology {
-	if t := x.topologies[key]; t != nil {
-		return t
-	}
-	t := &topology{key: key, domainOf: make([]int32, len(x.nodes))}
-	numbers := map[string]int32{}
-	var last int32
-	for id, node := range x.nodes {
-		if value, ok := node.Labels[key]; ok {
-			if numbers[value] == 0 {
-				last++
-				numbers[value] = last
-			}
-			t.domainOf[id] = numbers[value]
-		}
-	}
-	t.size = int(last) + 1
-	if len(x.topologies) >= cacheLimit {
-		clear(x.topologies)
-	}
-	x.topologies[key] = t
-	return t
 }
 
 // perNode remembers a value for every node under each of a few keys.

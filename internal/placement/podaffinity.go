@@ -65,7 +65,7 @@ func matchesAll(c *cluster.Cluster, terms []cluster.Term, t *cluster.Template) b
 
 func (f *podAffinityFilter) hasNeeded(node nodeID) bool {
 	for _, t := range f.needed {
-		if !t.covers(node) || t.at(node) == 0 && !f.first {
+		if !t.Covers(node) || t.at(node) == 0 && !f.first {
 			return false
 		}
 	}

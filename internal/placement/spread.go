@@ -32,7 +32,7 @@ func (cs countedSpreads) reset(c *cycle, hard bool) countedSpreads {
 // cover reports whether the node has every constraint's key.
 func (cs countedSpreads) cover(node nodeID) bool {
 	for i := range cs {
-		if !cs[i].covers(node) {
+		if !cs[i].Covers(node) {
 			return false
 		}
 	}
@@ -87,8 +87,8 @@ func (f *spreadFilter) counts(c *cycle, constraint *cluster.Spread, node *cluste
 }
 
 func (f *spreadFilter) emptiest(c *cycle, constraint countedSpread) int64 {
-	seen, domains, fewest := c.counters(constraint.size), 0, int64(math.MaxInt32)
-	for id, domain := range constraint.domainOf {
+	seen, domains, fewest := c.counters(len(constraint.Values)), 0, int64(math.MaxInt32)
+	for id, domain := range constraint.DomainOf {
 		if seen[domain] == 0 && f.counts(c, constraint.Spread, c.nodes[id]) {
 			seen[domain] = 1
 			domains++
@@ -106,7 +106,7 @@ func (f *spreadFilter) emptiest(c *cycle, constraint countedSpread) int64 {
 // broken returns the first constraint that refuses the node, or nil.
 func (f *spreadFilter) broken(node nodeID) *countedSpread {
 	for i := range f.constraints {
-		if constraint := &f.constraints[i]; !constraint.covers(node) || constraint.at(node) > f.most[i] {
+		if constraint := &f.constraints[i]; !constraint.Covers(node) || constraint.at(node) > f.most[i] {
 			return constraint
 		}
 	}
@@ -116,7 +116,7 @@ func (f *spreadFilter) broken(node nodeID) *countedSpread {
 func (f *spreadFilter) admits(id nodeID) bool { return f.broken(id) == nil }
 
 func (f *spreadFilter) complain(reasons []string, node *cluster.NodeState) []string {
-	if !f.broken(node.Index).covers(node.Index) {
+	if !f.broken(node.Index).Covers(node.Index) {
 		return append(reasons, "node(s) didn't match pod topology spread constraints (missing required label)")
 	}
 	return append(reasons, "node(s) didn't match pod topology spread constraints")
@@ -157,7 +157,7 @@ func (s *spreadScorer) prepare(c *cycle) bool {
 
 func (s *spreadScorer) count(c *cycle, constraint countedSpread) []int64 {
 	pods := c.counters(len(c.nodes))
-	if constraint.key == corev1.LabelHostname {
+	if constraint.Key == corev1.LabelHostname {
 		for node := range c.hosts(constraint.Spread) {
 			pods[node.Index]++
 		}
@@ -178,10 +178,10 @@ func (s *spreadScorer) score(nodes []nodeID, scores []int64) {
 	s.raw = zeroed(s.raw, len(nodes))
 	for n, constraint := range s.constraints {
 		// A pod weighs more in a topology with more domains to choose from.
-		weight, slack := math.Log(float64(s.domains(constraint.topology, nodes)+2)), float64(constraint.MaxSkew-1)
+		weight, slack := math.Log(float64(s.domains(constraint.Topology, nodes)+2)), float64(constraint.MaxSkew-1)
 		pods := s.pods[n]
 		for i, id := range nodes {
-			if constraint.covers(id) {
+			if constraint.Covers(id) {
 				s.raw[i] += float64(pods[id])*weight + slack
 			}
 		}
@@ -205,16 +205,16 @@ func (s *spreadScorer) score(nodes []nodeID, scores []int64) {
 }
 
 // domains counts those of the scored nodes. Having no value is one too.
-func (s *spreadScorer) domains(t *topology, nodes []nodeID) (count int) {
-	if t.key == corev1.LabelHostname {
+func (s *spreadScorer) domains(t *cluster.Topology, nodes []nodeID) (count int) {
+	if t.Key == corev1.LabelHostname {
 		for _, id := range nodes {
 			count += int(1 - s.ignored[id])
 		}
 		return count
 	}
-	s.seen = zeroed(s.seen, t.size)
+	s.seen = zeroed(s.seen, len(t.Values))
 	for _, id := range nodes {
-		if domain := t.domainOf[id]; !s.seen[domain] && s.ignored[id] == 0 {
+		if domain := t.DomainOf[id]; !s.seen[domain] && s.ignored[id] == 0 {
 			s.seen[domain] = true
 			count++
 		}

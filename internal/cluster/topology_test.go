@@ -6,7 +6,7 @@ import (
 	ct "reseat.dev/reseat/internal/cluster/clustertest"
 )
 
-func TestALabelColumnFollowsTheNodes(t *testing.T) {
+func TestATopologyFollowsTheNodes(t *testing.T) {
 	c := ct.Cluster(ct.Node("b").Label("rack", "1"), ct.Node("c").Label("rack", ""), ct.Node("d"))
 	for _, step := range []struct {
 		name   string
@@ -20,7 +20,8 @@ func TestALabelColumnFollowsTheNodes(t *testing.T) {
 		step.change()
 		for _, node := range c.Nodes() {
 			want, labelled := node.Labels["rack"]
-			if got, ok := c.LabelColumn("rack").Of(node); got != want || ok != labelled {
+			racks := c.Topology("rack")
+			if got, ok := racks.Values[racks.Of(node)], racks.Covers(node.Index); got != want || ok != labelled {
 				t.Errorf("%s, %s has %q, %t, want %q, %t", step.name, node.Name, got, ok, want, labelled)
 			}
 		}
