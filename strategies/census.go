@@ -1,7 +1,9 @@
 package strategies
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 
 	"reseat.dev/reseat/internal/cluster"
 )
@@ -10,22 +12,18 @@ import (
 // that keep takes. What replicas have in common is then worked out once.
 func (v *View) byTemplate(workload cluster.Key, keep func(*cluster.Template) bool) iter.Seq2[*cluster.Template, []cluster.Resident] {
 	return func(yield func(*cluster.Template, []cluster.Resident) bool) {
-		var groups map[*cluster.Template][]cluster.Resident
-		var passed *cluster.Template
-		for _, pod := range v.podsOf(workload) {
-			if pod.Template == passed {
-				continue
-			}
-			if groups[pod.Template] == nil && !keep(pod.Template) {
-				passed = pod.Template
-				continue
-			}
-			if groups == nil {
-				groups = map[*cluster.Template][]cluster.Resident{}
-			}
-			if node := v.host(pod); node != nil {
-				groups[pod.Template] = append(groups[pod.Template], cluster.Resident{Pod: pod, Node: node})
-			}
+		residents := v.residentsOf(workload, keep)
+		if len(residents) == 0 {
+			return
+		}
+		first := residents[0].Pod.Template
+		if !slices.ContainsFunc(residents, func(r cluster.Resident) bool { return r.Pod.Template != first }) {
+			yield(first, residents)
+			return
+		}
+		groups := map[*cluster.Template][]cluster.Resident{}
+		for _, resident := range residents {
+			groups[resident.Pod.Template] = append(groups[resident.Pod.Template], resident)
 		}
 		for template, residents := range groups {
 			if !yield(template, residents) {
@@ -35,39 +33,68 @@ func (v *View) byTemplate(workload cluster.Key, keep func(*cluster.Template) boo
 	}
 }
 
+func (v *View) residentsOf(workload cluster.Key, keep func(*cluster.Template) bool) (residents []cluster.Resident) {
+	var last *cluster.Template
+	var kept bool
+	pods := v.podsOf(workload)
+	for i, pod := range pods {
+		if pod.Template != last {
+			last, kept = pod.Template, keep(pod.Template)
+		}
+		if !kept {
+			continue
+		}
+		if node := v.host(pod); node != nil {
+			residents = append(slices.Grow(residents, len(pods)-i), cluster.Resident{Pod: pod, Node: node})
+		}
+	}
+	return residents
+}
+
 // census is where the pods are that an affinity term matches. A terminating pod
 // is as good as gone.
 type census struct {
 	term     *cluster.Term
 	topology *cluster.Topology
-	byDomain map[cluster.Domain][]*cluster.Pod
-	total    int
+	// matches are sorted by domain.
+	matches []match
+}
+
+type match struct {
+	domain cluster.Domain
+	pod    *cluster.Pod
 }
 
 // census counts the term's matches, or only those that also takes if it isn't nil.
 func (v *View) census(term *cluster.Term, also func(*cluster.Template) bool) census {
-	c := census{term: term, topology: v.Topology(term.TopologyKey), byDomain: map[cluster.Domain][]*cluster.Pod{}}
+	c := census{term: term, topology: v.Topology(term.TopologyKey)}
 	for group := range v.SelectTerm(term) {
 		if also != nil && !also(group.Template) {
 			continue
 		}
+		c.matches = slices.Grow(c.matches, len(group.Residents))
 		for _, resident := range group.Residents {
 			if domain := c.topology.Of(resident.Node); domain != cluster.NoDomain && !resident.Pod.Terminating {
-				c.byDomain[domain] = append(c.byDomain[domain], resident.Pod)
-				c.total++
+				c.matches = append(c.matches, match{domain, resident.Pod})
 			}
 		}
 	}
+	slices.SortFunc(c.matches, func(a, b match) int { return cmp.Compare(a.domain, b.domain) })
 	return c
 }
 
 // beside returns how many matches other than the pod share the node's domain,
 // and one of them.
 func (c census) beside(pod *cluster.Pod, node *cluster.NodeState) (count int, one *cluster.Pod) {
-	for _, other := range c.byDomain[c.topology.Of(node)] {
-		if other.UID != pod.UID {
-			if count++; one == nil || other.Name < one.Name {
-				one = other
+	domain := c.topology.Of(node)
+	start, _ := slices.BinarySearchFunc(c.matches, domain, func(m match, domain cluster.Domain) int { return cmp.Compare(m.domain, domain) })
+	for _, m := range c.matches[start:] {
+		if m.domain != domain {
+			break
+		}
+		if m.pod.UID != pod.UID {
+			if count++; one == nil || m.pod.Name < one.Name {
+				one = m.pod
 			}
 		}
 	}

@@ -84,7 +84,7 @@ func (v *View) needsOf(t *cluster.Template) needs {
 // unmet returns a term that would not hold for the pod on that node, or nil.
 func (n needs) unmet(pod *cluster.Pod, node *cluster.NodeState) *cluster.Term {
 	for _, c := range n.byTerm {
-		if count, _ := c.beside(pod, node); count == 0 && (!n.selfish || c.total > 1) {
+		if count, _ := c.beside(pod, node); count == 0 && (!n.selfish || len(c.matches) > 1) {
 			return c.term
 		}
 	}
@@ -94,10 +94,8 @@ func (n needs) unmet(pod *cluster.Pod, node *cluster.NodeState) *cluster.Term {
 // unlanded holds a move while a pod that it would follow is only expected on its
 // node. The scheduler can't follow that yet.
 func (n needs) unlanded() *move.Hold {
-	for _, pods := range n.byTerm[0].byDomain {
-		if slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.Assumed && !pod.Ready }) {
-			return move.Holdf(move.RoomReserved, move.OnMoves, "a pod that it must be near is being moved, and has yet to land")
-		}
+	if slices.ContainsFunc(n.byTerm[0].matches, func(m match) bool { return m.pod.Assumed && !m.pod.Ready }) {
+		return move.Holdf(move.RoomReserved, move.OnMoves, "a pod that it must be near is being moved, and has yet to land")
 	}
 	return nil
 }

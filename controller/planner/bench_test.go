@@ -135,12 +135,14 @@ func BenchmarkStrategies(b *testing.B) {
 			p := policytest.Enabling(b, strategies.Catalog, strategy)
 			b.Run(fmt.Sprintf("%s/%d pods", p.Profiles[0].Strategies[0].Name, 30*nodes), func(b *testing.B) {
 				b.ReportAllocs()
+				var found Decision
 				for b.Loop() {
-					found := pass(c, p)
-					if len(found.Moves)+len(found.Held) == 0 {
+					if found = pass(c, p); len(found.Moves)+len(found.Held) == 0 {
 						b.Fatal("the strategy found nothing")
 					}
 				}
+				b.ReportMetric(float64(len(found.Moves)), "moves")
+				b.ReportMetric(float64(len(found.Held)), "holds")
 			})
 		}
 	}
