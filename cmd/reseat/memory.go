@@ -20,11 +20,11 @@ const gcPercent = 70
 
 // respectMemoryLimit makes the garbage collector work harder near the
 // container's memory limit, and follows a resize. GOMEMLIMIT and GOGC override it.
-func respectMemoryLimit(ctx context.Context) {
+func respectMemoryLimit(ctx context.Context, container memlimit.Provider) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	limit, err := memlimit.Set(memlimit.WithRatio(limitShare), memlimit.WithRefreshInterval(ctx, time.Minute))
+	limit, err := memlimit.Set(memlimit.WithProvider(container), memlimit.WithRatio(limitShare), memlimit.WithRefreshInterval(ctx, time.Minute))
 	// Outside a container there is no cgroup to read, and that is no fault.
 	klog.FromContext(ctx).V(2).Info("Looked for a memory limit", "bytes", limit, "err", err)
 }

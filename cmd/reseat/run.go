@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -137,7 +138,7 @@ func (r *runner) start(ctx context.Context, out io.Writer) error {
 	if len(r.idleFlags) > 0 {
 		klog.FromContext(ctx).Info("Some flags have no effect in reseat", "flags", strings.Join(r.idleFlags, " "))
 	}
-	respectMemoryLimit(ctx)
+	respectMemoryLimit(ctx, memlimit.FromCgroup)
 	if err := r.profiler.start(ctx); err != nil {
 		return err
 	}
