@@ -238,6 +238,29 @@ func TestNodesThatJoinTogetherAreOneRunAndNoiseIsNone(t *testing.T) {
 	})
 }
 
+func TestTaintsInARowRunALoadStrategyAtMostOnceASecond(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		const taints = 20
+		for i := range taints + 1 {
+			w.plainNodes(fmt.Sprint("n", i))
+		}
+		p := w.run(under(t, "Rebalance"))
+		w.pass(time.Minute)
+		const ran = `"Ran" "strategy"="Rebalance"`
+		p.expectLogged(1, ran)
+
+		// Each comes too late to be merged with the last.
+		for i := range taints {
+			w.setNodes(Node(fmt.Sprint("n", i)).Taint(retired))
+			w.pass(300 * time.Millisecond)
+		}
+		w.pass(30 * time.Second)
+		if runs := len(p.logged(ran)) - 1; runs < 1 || runs > 7 {
+			t.Errorf("%d runs for six seconds of taints, want at least one, and at most one a second", runs)
+		}
+	})
+}
+
 func TestOptionalMovesWaitForANewNodesDaemons(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		w.plainNodes("n1")

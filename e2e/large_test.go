@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"reseat.dev/reseat/e2e/bed"
 )
 
@@ -33,6 +36,36 @@ func TestBurstOfNodesIsOneRunAndHeartbeatsAreNone(t *testing.T) {
 	if got := runs() - before; got != 1 {
 		t.Errorf("%v runs, want 1", got)
 	}
+	r.Stop()
+}
+
+func TestPodUpdatesThatChangeNothingAreNoRun(t *testing.T) {
+	t.Parallel()
+	c := bed.New(t)
+	c.Nodes("n1", "n2")
+	c.Deploy(bed.Deployment("web", 4).On("n1", "n2"))
+	r, metrics := c.StartWithMetrics(quickly()...)
+	runs := func() float64 { return metrics.Sum("reseat_run_duration_seconds_count") }
+	c.Await("the runs of the start to end", func() bool {
+		before := runs()
+		c.Sleep(3 * time.Second)
+		return before > 0 && runs() == before
+	})
+	before := runs()
+
+	for _, pod := range c.Pods("web") {
+		c.AnnotatePod(pod, "example.com/seen=yes")
+		_, err := c.Client.CoreV1().Pods(pod.Namespace).Patch(t.Context(), pod.Name, types.MergePatchType,
+			[]byte(`{"status":{"message":"all is well"}}`), metav1.PatchOptions{}, "status")
+		c.Must(err)
+	}
+	c.Sleep(2 * time.Second)
+	if got := runs() - before; got != 0 {
+		t.Errorf("%v runs, want none", got)
+	}
+
+	c.Delete(c.Pods("web")[0])
+	c.Await("a run for a change that matters", func() bool { return runs() > before })
 	r.Stop()
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
 
 	"reseat.dev/reseat/internal/cluster"
 	. "reseat.dev/reseat/internal/cluster/clustertest"
@@ -135,5 +136,33 @@ func TestAChangeConcernsOnlyWhatItTouches(t *testing.T) {
 				t.Errorf("it concerns %s, want %s", got, tc.want)
 			}
 		})
+	}
+}
+
+func TestAFullPassSuspectsOnlyTheWorkloadsThatCouldBeAtFault(t *testing.T) {
+	c := Cluster(Node("a"), Node("b").Cordoned(), Node("retired").Taint("retired:NoSchedule"), Node("cleared").Annotate(cluster.MarkMove, "true"),
+		Pod("plain").Replicas("a", "b"), Pod("twins").Replicas("a", "a"), Pod("stuck").Replicas("retired", "a"), Pod("inside").On("cleared"),
+		Pod("failed").On("a").Phase(corev1.PodFailed), Pod("crashing").On("a").Restarts(1), Pod("asking").On("a").Annotate(cluster.MarkMove, "true"),
+		Pod("picky").On("a").Selects("disk", "ssd"), Pod("shy").On("a").Avoids("web", "zone"), Pod("needy").On("a").Needs("web", "zone"),
+		Pod("spread").On("a").Spreads("zone", corev1.DoNotSchedule))
+	suspects := func(v *View, strategy Strategy) (names []string) {
+		for workload := range v.Suspects(strategy.(WorkloadStrategy)) {
+			names = append(names, workload.Key.Name)
+		}
+		return slices.Sorted(slices.Values(names))
+	}
+	for config, want := range map[string]string{
+		"RemoveFailedPods": "failed", "RemovePodsHavingTooManyRestarts: {podRestartThreshold: 5}": "crashing", "RemoveDuplicates": "twins",
+		"RemovePodsViolatingNodeTaints": "stuck", "RemovePodsViolatingNodeAffinity: {nodeAffinityType: [" + string(RequiredAffinity) + "]}": "picky",
+		"RemovePodsViolatingInterPodAffinity": "needy", "RemovePodsViolatingInterPodAntiAffinity": "shy",
+		"RemovePodsViolatingTopologySpreadConstraint": "spread",
+	} {
+		w := newWilling(t, config, c)
+		if got := suspects(w.view, w.strategy); !slices.Equal(got, []string{want}) {
+			t.Errorf("%s suspects %v, want only %s", config, got, want)
+		}
+	}
+	if got, want := suspects(&View{Cluster: c}, Requested{}), []string{"asking", "inside"}; !slices.Equal(got, want) {
+		t.Errorf("Requested suspects %v, want %v", got, want)
 	}
 }

@@ -88,7 +88,10 @@ func (s *Session) decide(e *entry, key move.Key, mode Mode, decision *Decision) 
 }
 
 func (r *run) view() *strategies.View {
-	return &strategies.View{Cluster: r.cluster, Planner: r, Now: r.now, DownGrace: r.config.DownGrace, Steering: r.config.Steer}
+	return &strategies.View{
+		Cluster: r.cluster, Planner: r, Now: r.now, DownGrace: r.config.DownGrace,
+		Steering: r.config.Steer, SpreadByDefault: r.predictor.ConfiguresSpread(),
+	}
 }
 
 // Offer implements strategies.Planner.

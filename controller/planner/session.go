@@ -118,7 +118,6 @@ func (s *Session) assume(f *flight) {
 func (s *Session) sweep(e *entry, strategy strategies.WorkloadStrategy, scope move.Scope, decision *Decision) {
 	r := &run{Session: s, entry: e, decision: &Decision{}, probing: true}
 	view := r.view()
-	view.SpreadByDefault = s.predictor.ConfiguresSpread()
 	var faulted []strategies.Proposal
 	decision.Timers = map[move.Key]time.Time{}
 	for workload := range s.workloadsIn(scope, view, strategy) {
