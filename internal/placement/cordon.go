@@ -1,10 +1,6 @@
 package placement
 
-import (
-	corev1 "k8s.io/api/core/v1"
-
-	"reseat.dev/reseat/internal/cluster"
-)
+import corev1 "k8s.io/api/core/v1"
 
 var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 
@@ -20,6 +16,6 @@ func (f *cordonFilter) prepare(c *cycle) bool {
 
 func (f *cordonFilter) admits(id nodeID) bool { return !f.briefs[id].Cordoned }
 
-func (*cordonFilter) complain(reasons []string, _ *cluster.NodeState) []string {
+func (*cordonFilter) complain(reasons []string, _ nodeID) []string {
 	return append(reasons, "node(s) were unschedulable")
 }

@@ -38,7 +38,7 @@ func (p *Predictor) verdicts() []Verdict {
 	for id, node := range c.nodes {
 		verdicts[id].Node = node
 		if f := p.refusers[id]; f != nil {
-			verdicts[id].Filter, verdicts[id].Reason = f.plugin().String(), strings.Join(f.complain(nil, node), ", ")
+			verdicts[id].Filter, verdicts[id].Reason = f.plugin().String(), strings.Join(f.complain(nil, id), ", ")
 		} else {
 			verdicts[id].Reserved = !r.isSure(id)
 		}
@@ -70,9 +70,8 @@ func (p *Predictor) noRoom() *move.Hold {
 	var reasons []string
 	// Most nodes give the same reason as the one before, so each run of them is counted at once.
 	last, run, podsMatter := "", 0, false
-	for id, node := range p.cycle.nodes {
-		refuser := p.refusers[id]
-		reasons, podsMatter = refuser.complain(reasons[:0], node), podsMatter || !refuser.plugin().ignoresPods()
+	for id, refuser := range p.refusers {
+		reasons, podsMatter = refuser.complain(reasons[:0], id), podsMatter || !refuser.plugin().ignoresPods()
 		for _, reason := range reasons {
 			if reason != last && run > 0 {
 				counts[last], run = counts[last]+run, 0

@@ -27,8 +27,8 @@ func (f *nodeAffinityFilter) admits(id nodeID) bool {
 	return f.own.Selects(node) && (f.added == nil || f.added.Selects(node))
 }
 
-func (f *nodeAffinityFilter) complain(reasons []string, node *cluster.NodeState) []string {
-	if f.added != nil && !f.added.Selects(node) {
+func (f *nodeAffinityFilter) complain(reasons []string, id nodeID) []string {
+	if f.added != nil && !f.added.Selects(f.nodes[id]) {
 		return append(reasons, "node(s) didn't match scheduler-enforced node affinity")
 	}
 	return append(reasons, "node(s) didn't match Pod's node affinity/selector")

@@ -4,8 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"reseat.dev/reseat/internal/cluster"
 )
 
 // nodeNameFilter keeps a pod to the node that its template names.
@@ -26,8 +24,8 @@ func (f *nodeNameFilter) admits(id nodeID) bool {
 	})
 }
 
-func (f *nodeNameFilter) complain(reasons []string, node *cluster.NodeState) []string {
-	if node.Name == f.pod.PinnedTo {
+func (f *nodeNameFilter) complain(reasons []string, id nodeID) []string {
+	if f.nodes[id].Name == f.pod.PinnedTo {
 		return append(reasons, "node(s) had an untolerated NoExecute taint")
 	}
 	return append(reasons, "node(s) didn't match the requested node name")

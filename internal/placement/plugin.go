@@ -1,7 +1,5 @@
 package placement
 
-import "reseat.dev/reseat/internal/cluster"
-
 // plugin is one of kube-scheduler's plugins that reseat models.
 type plugin uint8
 
@@ -52,7 +50,7 @@ type filter interface {
 	prepare(c *cycle) bool
 	admits(id nodeID) bool
 	// complain appends, in the scheduler's words, why the node is not admitted.
-	complain(reasons []string, node *cluster.NodeState) []string
+	complain(reasons []string, id nodeID) []string
 }
 
 // maxScore is the most that one scorer gives, before its weight.

@@ -76,11 +76,11 @@ func (f *podAffinityFilter) admits(id nodeID) bool {
 	return f.hasNeeded(id) && f.avoided.at(id) == 0 && f.avoiding.at(id) == 0
 }
 
-func (f *podAffinityFilter) complain(reasons []string, node *cluster.NodeState) []string {
+func (f *podAffinityFilter) complain(reasons []string, id nodeID) []string {
 	switch {
-	case !f.hasNeeded(node.Index):
+	case !f.hasNeeded(id):
 		return append(reasons, "node(s) didn't match pod affinity rules")
-	case f.avoided.at(node.Index) > 0:
+	case f.avoided.at(id) > 0:
 		return append(reasons, "node(s) didn't match pod anti-affinity rules")
 	default:
 		return append(reasons, "node(s) didn't satisfy existing pods anti-affinity rules")

@@ -23,8 +23,8 @@ func (f *portFilter) prepare(c *cycle) bool {
 
 func (f *portFilter) admits(id nodeID) bool { return takenPort(f.wanted, f.nodes[id]) == nil }
 
-func (f *portFilter) complain(reasons []string, node *cluster.NodeState) []string {
-	port := takenPort(f.wanted, node)
+func (f *portFilter) complain(reasons []string, id nodeID) []string {
+	port := takenPort(f.wanted, f.nodes[id])
 	return append(reasons, f.words.of(*port, func() string {
 		return fmt.Sprintf("node(s) didn't have free ports for the requested pod ports (host port %d/%s)", port.Port, port.Protocol)
 	}))

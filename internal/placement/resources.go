@@ -30,20 +30,25 @@ func (f *resourceFilter) admits(id nodeID) bool {
 	return f.profile.hasRoom(f.wanted, f.nodes[id], &f.briefs[id], &nothing)
 }
 
-func (f *resourceFilter) complain(reasons []string, node *cluster.NodeState) []string {
-	check := func(name corev1.ResourceName, reason string) {
-		if !within(f.wanted.Get(name), node.Allocatable.Get(name)-node.Used.Requests.Get(name)) {
+func (f *resourceFilter) complain(reasons []string, id nodeID) []string {
+	check := func(wanted, free int64, reason string) {
+		if !within(wanted, free) {
 			reasons = append(reasons, reason)
 		}
 	}
-	check(corev1.ResourcePods, "Too many pods")
-	check(corev1.ResourceCPU, "Insufficient cpu")
-	check(corev1.ResourceMemory, "Insufficient memory")
-	check(corev1.ResourceEphemeralStorage, "Insufficient ephemeral-storage")
-	common := len(reasons)
-	for name := range f.wanted.Scalars {
+	wanted, all, used := f.wanted, &f.briefs[id].Allocatable, &f.briefs[id].Requested
+	check(wanted.Pods, all.Pods-used.Pods, "Too many pods")
+	check(wanted.MilliCPU, all.MilliCPU-used.MilliCPU, "Insufficient cpu")
+	check(wanted.Memory, all.Memory-used.Memory, "Insufficient memory")
+	check(wanted.Ephemeral, all.Ephemeral-used.Ephemeral, "Insufficient ephemeral-storage")
+	if len(wanted.Scalars) == 0 {
+		return reasons
+	}
+	node, common := f.nodes[id], len(reasons)
+	for name, amount := range wanted.Scalars {
 		if !f.profile.ignores(name) {
-			check(name, f.words.of(name, func() string { return "Insufficient " + string(name) }))
+			free := node.Allocatable.Scalars[name] - node.Used.Requests.Scalars[name]
+			check(amount, free, f.words.of(name, func() string { return "Insufficient " + string(name) }))
 		}
 	}
 	slices.Sort(reasons[common:])

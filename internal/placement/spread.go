@@ -115,8 +115,8 @@ func (f *spreadFilter) broken(node nodeID) *countedSpread {
 
 func (f *spreadFilter) admits(id nodeID) bool { return f.broken(id) == nil }
 
-func (f *spreadFilter) complain(reasons []string, node *cluster.NodeState) []string {
-	if !f.broken(node.Index).Covers(node.Index) {
+func (f *spreadFilter) complain(reasons []string, id nodeID) []string {
+	if !f.broken(id).Covers(id) {
 		return append(reasons, "node(s) didn't match pod topology spread constraints (missing required label)")
 	}
 	return append(reasons, "node(s) didn't match pod topology spread constraints")

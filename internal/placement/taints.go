@@ -4,8 +4,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"reseat.dev/reseat/internal/cluster"
 )
 
 // taintFilter refuses a node with a NoSchedule or NoExecute taint that the pod doesn't tolerate.
@@ -25,8 +23,8 @@ func (f *taintFilter) admits(id nodeID) bool {
 	return !f.briefs[id].Tainted || f.admission.Tolerates(f.nodes[id])
 }
 
-func (f *taintFilter) complain(reasons []string, node *cluster.NodeState) []string {
-	taint := f.pod.Rules.Barrier(node.Node)
+func (f *taintFilter) complain(reasons []string, id nodeID) []string {
+	taint := f.pod.Rules.Barrier(f.nodes[id].Node)
 	return append(reasons, f.words.of([2]string{taint.Key, taint.Value}, func() string {
 		return fmt.Sprintf("node(s) had untolerated taint {%s: %s}", taint.Key, taint.Value)
 	}))

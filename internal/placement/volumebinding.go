@@ -131,6 +131,6 @@ func (w *waitingClaim) hasPool(node *cluster.NodeState) bool {
 
 func (f *volumeBindingFilter) admits(id nodeID) bool { return f.objection(f.nodes[id]) == "" }
 
-func (f *volumeBindingFilter) complain(reasons []string, node *cluster.NodeState) []string {
-	return append(reasons, f.objection(node))
+func (f *volumeBindingFilter) complain(reasons []string, id nodeID) []string {
+	return append(reasons, f.objection(f.nodes[id]))
 }

@@ -4,8 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"reseat.dev/reseat/internal/cluster"
 )
 
 // volumeConflictFilter keeps the pod from a volume that another has to itself.
@@ -47,7 +45,7 @@ func (f *volumeConflictFilter) admits(id nodeID) bool {
 	return true
 }
 
-func (f *volumeConflictFilter) complain(reasons []string, _ *cluster.NodeState) []string {
+func (f *volumeConflictFilter) complain(reasons []string, _ nodeID) []string {
 	if f.taken != "" {
 		return append(reasons, f.taken)
 	}

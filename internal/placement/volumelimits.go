@@ -181,6 +181,6 @@ func (f *volumeLimitFilter) note(driver string, volume attachable) {
 
 func (f *volumeLimitFilter) admits(id nodeID) bool { return f.exhausted(f.nodes[id]) == nil }
 
-func (f *volumeLimitFilter) complain(reasons []string, node *cluster.NodeState) []string {
-	return append(reasons, f.exhausted(node).reason)
+func (f *volumeLimitFilter) complain(reasons []string, id nodeID) []string {
+	return append(reasons, f.exhausted(f.nodes[id]).reason)
 }

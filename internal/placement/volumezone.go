@@ -76,6 +76,6 @@ func isPlaced(node *cluster.NodeState) bool {
 
 func (f *volumeZoneFilter) admits(id nodeID) bool { return f.broken(f.nodes[id]) == nil }
 
-func (f *volumeZoneFilter) complain(reasons []string, node *cluster.NodeState) []string {
-	return append(reasons, f.broken(node).reason)
+func (f *volumeZoneFilter) complain(reasons []string, id nodeID) []string {
+	return append(reasons, f.broken(f.nodes[id]).reason)
 }
