@@ -39,7 +39,7 @@ func largeCluster(nodes int, vary func(workload int, pod ct.PodBuilder, on []str
 	return c
 }
 
-// withFaults gives each strategy one workload in 310 to find.
+// withFaults gives each strategy enough to find that its moves reach their cap at either size.
 func withFaults(w int, pod ct.PodBuilder, on []string) {
 	if w%5 == 2 {
 		pod.Spreads(corev1.LabelTopologyZone, corev1.DoNotSchedule)
@@ -47,7 +47,7 @@ func withFaults(w int, pod ct.PodBuilder, on []string) {
 	if w%10 == 0 {
 		pod.Avoids(pod.API.Name, corev1.LabelHostname)
 	}
-	switch w % 310 {
+	switch w % 110 {
 	case 0, 1:
 		on[1] = on[0]
 	case 2:
@@ -62,7 +62,8 @@ func withFaults(w int, pod ct.PodBuilder, on []string) {
 		pod.Created(ct.Now.AddDate(0, -1, 0))
 	case 8:
 		pod.Needs("app9", corev1.LabelHostname)
-	case 11:
+	}
+	if w%310 == 11 {
 		pod.Requests("4", "1Gi")
 	}
 }
@@ -137,8 +138,8 @@ func BenchmarkStrategies(b *testing.B) {
 				b.ReportAllocs()
 				var found Decision
 				for b.Loop() {
-					if found = pass(c, p); len(found.Moves)+len(found.Held) == 0 {
-						b.Fatal("the strategy found nothing")
+					if found = pass(c, p); len(found.Moves) == 0 || len(found.Held) == 0 {
+						b.Fatalf("%d moves and %d holds, want the pass to stop at the cap", len(found.Moves), len(found.Held))
 					}
 				}
 				b.ReportMetric(float64(len(found.Moves)), "moves")
