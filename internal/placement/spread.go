@@ -92,7 +92,7 @@ func (f *spreadFilter) emptiest(c *cycle, constraint countedSpread) int64 {
 		if seen[domain] == 0 && f.counts(c, constraint.Spread, c.nodes[id]) {
 			seen[domain] = 1
 			domains++
-			if fewest = min(fewest, constraint.sums[domain]); fewest == 0 {
+			if fewest = min(fewest, constraint.sums[domain]); fewest == 0 || domains == len(constraint.Values)-1 {
 				break
 			}
 		}
