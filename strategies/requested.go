@@ -2,6 +2,7 @@ package strategies
 
 import (
 	"iter"
+	"sync"
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
@@ -27,6 +28,15 @@ func asksForMove(marks cluster.Marks) bool {
 
 func beingCleared(node *cluster.NodeState) bool { return node != nil && node.BeingCleared }
 
+func (v *View) nodesBeingCleared() (names []string) {
+	for _, node := range v.Nodes() {
+		if beingCleared(node) {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
 // AskedToMove reports whether a request covers the pod, which is on that node. A
 // node's request leaves out the pods that belong to the node.
 func AskedToMove(pod *cluster.Pod, node *cluster.NodeState) bool {
@@ -51,19 +61,15 @@ func (Requested) Suspects(v *View) iter.Seq[*cluster.Workload] {
 
 // Propose implements WorkloadStrategy.
 func (Requested) Propose(v *View, workload cluster.Key) {
+	vacating := sync.OnceValue(v.nodesBeingCleared)
 	v.offerEach(workload, func(pod *cluster.Pod) (Proposal, bool) {
 		node := v.host(pod)
 		if node == nil || !AskedToMove(pod, node) {
 			return Proposal{}, false
 		}
 		proposal := Proposal{
-			Rank: move.HardRule, Why: "its node is annotated " + cluster.MarkMove,
+			Rank: move.HardRule, Why: "its node is annotated " + cluster.MarkMove, Vacating: vacating(),
 			Helps: func(to *cluster.NodeState) bool { return !beingCleared(to) },
-		}
-		for _, other := range v.Nodes() {
-			if beingCleared(other) {
-				proposal.Vacating = append(proposal.Vacating, other.Name)
-			}
 		}
 		if beingCleared(node) && !pod.BelongsToNode() {
 			return proposal, true
