@@ -41,7 +41,7 @@ func (a *apportioning) measure(t tenant, last podUsage) (podUsage, bool) {
 	if !a.spans(t) {
 		return podUsage{}, false
 	}
-	if !a.unsettled || last.at == 0 {
+	if !a.unsettled || !last.measured() {
 		return a.partOf(t.pod, a.present), true
 	}
 	// How much the figure holds of the pods that came or went is unknown, so it shows only

@@ -37,19 +37,25 @@ func BenchmarkShrinkPod(b *testing.B) {
 	})
 }
 
+// thirtyToANode has workloads of ten.
+func thirtyToANode(nodes int) *cluster.Cluster {
+	c := cluster.New()
+	for n := range nodes {
+		c.Put(ct.Node(fmt.Sprint("n", n)).Shrunk())
+	}
+	for w := range 3 * nodes {
+		on := make([]string, 10)
+		for i := range on {
+			on[i] = fmt.Sprint("n", (10*w+i)%nodes)
+		}
+		ct.Put(c, replica(fmt.Sprint("app", w)).Replicas(on...))
+	}
+	return c
+}
+
 func BenchmarkModel(b *testing.B) {
 	for _, nodes := range []int{1000, 5000} {
-		c := cluster.New()
-		for n := range nodes {
-			c.Put(ct.Node(fmt.Sprint("n", n)).Shrunk())
-		}
-		for w := range 3 * nodes {
-			on := make([]string, 10)
-			for i := range on {
-				on[i] = fmt.Sprint("n", (10*w+i)%nodes)
-			}
-			ct.Put(c, replica(fmt.Sprint("app", w)).Replicas(on...))
-		}
+		c := thirtyToANode(nodes)
 		pod := c.Pod(ct.Namespace, "app0-0")
 		selector := labels.SelectorFromSet(pod.Labels)
 		for _, op := range []struct {

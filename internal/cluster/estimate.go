@@ -1,11 +1,6 @@
 package cluster
 
-import (
-	"strings"
-	"time"
-
-	"k8s.io/apimachinery/pkg/types"
-)
+import "time"
 
 // Estimate is what one sample implies about a node with the pods that it has now.
 //
@@ -74,8 +69,8 @@ func (c *Cluster) Estimates(u *Usage, node *NodeState, prodOnly bool) []Estimate
 // Of returns what a pod uses. One that has not been measured is taken to use as much
 // as the pod that it stands in for, else its busiest sibling, else its requests.
 func (u *Usage) Of(pod *Pod) Amount {
-	if usage, ok := u.pods[hashOfUID(types.UID(strings.TrimRight(string(pod.UID), "+")))]; ok {
-		return usage.Amount
+	if use := u.useOf(pod.original()); use.measured() {
+		return use.Amount
 	}
 	if busiest, ok := u.workloads[pod.Workload()]; ok {
 		return busiest
@@ -87,7 +82,12 @@ func (u *Usage) Of(pod *Pod) Amount {
 }
 
 // Measured returns when the pod itself was last measured, or zero.
-func (u *Usage) Measured(pod *Pod) time.Time { return u.pods[hashOfUID(pod.UID)].time() }
+func (u *Usage) Measured(pod *Pod) time.Time { return u.useOf(pod).time() }
+
+func (u *Usage) useOf(pod *Pod) podUsage {
+	record := u.nodes[pod.Node]
+	return record.useOf(hashOfUID(pod.UID))
+}
 
 // Latest returns the node's last sample as it was taken, if there is one.
 func (u *Usage) Latest(node string) (Sample, bool) {

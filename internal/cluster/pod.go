@@ -35,6 +35,8 @@ type Pod struct {
 	Terminating bool
 	// Assumed marks a pod that is on its node only in a what-if.
 	Assumed bool
+	// standsFor is set only in a StandIn.
+	standsFor *Pod
 }
 
 // Condition is a pod condition, in sixteen bytes.

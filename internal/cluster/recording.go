@@ -26,8 +26,7 @@ func (c *Cluster) BeginRecording(need UsageNeed, poll *Poll) *Recording {
 	old := cmp.Or(c.Usage(need.Source), &Usage{Since: poll.At})
 	return &Recording{cluster: c, poll: poll, old: old, nodes: c.currentRoster().names, next: &Usage{
 		UsageNeed: need, Since: old.Since, Polled: poll.At, Failure: poll.Failure,
-		nodes: make(map[string]nodeUsage, len(c.sorted)), pods: make(map[uint64]podUsage, len(old.pods)),
-		workloads: make(map[Key]Amount, len(old.workloads)),
+		nodes: make(map[string]nodeUsage, len(c.sorted)), workloads: make(map[Key]Amount, len(old.workloads)),
 	}}
 }
 
@@ -47,50 +46,60 @@ func (r *Recording) Advance(nodes int) *Usage {
 }
 
 func (r *Recording) add(node *NodeState) {
-	old, u, poll := r.old, r.next, r.poll
-	record := old.nodes[node.Name]
-	sample, sampled := poll.Nodes[node.Name]
-	if !sampled && record.samples == nil {
+	old := r.old.nodes[node.Name]
+	sample, sampled := r.poll.Nodes[node.Name]
+	if !sampled && old.samples == nil {
 		return
 	}
-	if u.Source != "" {
+	isNew := sampled && old.lacks(&sample, r.poll.Repeat)
+	record := nodeUsage{samples: old.samples, tenants: r.cluster.tenantsOf(node, &old, r.poll.At)}
+	measure := r.poll.measure
+	if r.next.Source != "" {
 		// As a share of the node's CPUs, it can be carried to a node of another size.
 		sample.MilliCPU = int64(sample.Share*float64(node.Allocatable.MilliCPU) + 0.5)
-	}
-	isNew := sampled && record.lacks(&sample, poll.Repeat)
-	record.tenants = r.cluster.tenantsOf(node, &record, poll.At)
-	var parts apportioning
-	if u.Source != "" {
-		parts = apportion(&sample, record.tenants)
-	}
-	var prod Amount
-	for _, t := range record.tenants {
-		id := hashOfUID(t.pod.UID)
-		var usage podUsage
-		var known bool
-		if u.Source == "" {
-			usage, known = poll.measure(t)
-		} else if last := old.pods[id]; isNew || sampled && last.at == 0 {
-			usage, known = parts.measure(t, last)
-		}
-		if !known {
-			if usage, known = old.pods[id]; !known {
-				continue
+		parts := apportion(&sample, record.tenants)
+		measure = func(t tenant) (podUsage, bool) {
+			if last := old.useOf(t.id); isNew || sampled && !last.measured() {
+				return parts.measure(t, last)
 			}
-		}
-		u.pods[id] = usage
-		if busiest, ok := u.workloads[t.pod.Workload()]; !ok || busiest.Max(usage.Amount) != busiest {
-			u.workloads[t.pod.Workload()] = busiest.Max(usage.Amount)
-		}
-		if t.gone.IsZero() && t.pod.Tier() == Prod {
-			prod = prod.Plus(usage.Amount, 1)
+			return podUsage{}, false
 		}
 	}
+	record.uses = make([]podUsage, len(record.tenants))
+	for i, t := range record.tenants {
+		var known bool
+		if record.uses[i], known = measure(t); !known {
+			record.uses[i] = old.useOf(t.id)
+		}
+	}
+	r.noteBusiest(&record)
 	if isNew {
-		kept := record.samples[max(0, len(record.samples)+1-max(1, u.Samples)):]
-		record.samples = append(slices.Clip(kept), nodeSample{sample, prod})
+		kept := old.samples[max(0, len(old.samples)+1-max(1, r.next.Samples)):]
+		record.samples = append(slices.Clip(kept), nodeSample{sample, record.prod()})
 	}
-	u.nodes[node.Name] = record
+	r.next.nodes[node.Name] = record
+}
+
+func (r *Recording) noteBusiest(record *nodeUsage) {
+	for i, use := range record.uses {
+		if !use.measured() {
+			continue
+		}
+		workload := record.tenants[i].pod.Workload()
+		if busiest, ok := r.next.workloads[workload]; !ok || busiest.Max(use.Amount) != busiest {
+			r.next.workloads[workload] = busiest.Max(use.Amount)
+		}
+	}
+}
+
+// prod sums what the node's present pods of that tier use.
+func (n *nodeUsage) prod() (sum Amount) {
+	for i, t := range n.tenants {
+		if t.gone.IsZero() && t.pod.Tier() == Prod {
+			sum = sum.Plus(n.uses[i].Amount, 1)
+		}
+	}
+	return sum
 }
 
 func (n *nodeUsage) lacks(sample *Sample, repeat time.Duration) bool {
@@ -103,13 +112,13 @@ func (n *nodeUsage) lacks(sample *Sample, repeat time.Duration) bool {
 
 // tenantsOf returns the node's unfinished pods, and those gone that its samples may still reflect.
 func (c *Cluster) tenantsOf(node *NodeState, record *nodeUsage, now time.Time) []tenant {
-	if slices.EqualFunc(record.tenants, node.Pods, func(t tenant, pod *Pod) bool { return t == tenant{pod: pod} }) {
+	if slices.EqualFunc(record.tenants, node.Pods, func(t tenant, pod *Pod) bool { return t.pod == pod && t.gone.IsZero() }) {
 		return record.tenants
 	}
 	tenants := make([]tenant, 0, len(node.Pods))
 	for _, pod := range node.Pods {
 		if !pod.Finished() {
-			tenants = append(tenants, tenant{pod: pod})
+			tenants = append(tenants, tenant{pod: pod, id: hashOfUID(pod.UID)})
 		}
 	}
 	for _, t := range record.tenants {

@@ -105,8 +105,6 @@ type Usage struct {
 	Failure       string
 
 	nodes map[string]nodeUsage
-	// pods is by hashOfUID, which leaves the garbage collector nothing to follow.
-	pods map[uint64]podUsage
 	// workloads has the most that any of a workload's pods was seen to use.
 	workloads map[Key]Amount
 }
@@ -116,6 +114,17 @@ type nodeUsage struct {
 	samples []nodeSample
 	// tenants are the pods that any of the samples may reflect.
 	tenants []tenant
+	// uses has a figure for each tenant. One table of all pods would not fit the CPU's cache.
+	uses []podUsage
+}
+
+func (n *nodeUsage) useOf(id uint64) podUsage {
+	for i := range n.tenants {
+		if n.tenants[i].id == id {
+			return n.uses[i]
+		}
+	}
+	return podUsage{}
 }
 
 type nodeSample struct {
@@ -125,6 +134,8 @@ type nodeSample struct {
 
 type tenant struct {
 	pod *Pod
+	// id is the hash of its UID.
+	id uint64
 	// gone is the first poll at which the pod was no longer there, or zero.
 	gone time.Time
 }
@@ -135,8 +146,10 @@ type podUsage struct {
 	at int64
 }
 
+func (u podUsage) measured() bool { return u.at != 0 }
+
 func (u podUsage) time() time.Time {
-	if u.at == 0 {
+	if !u.measured() {
 		return time.Time{}
 	}
 	return time.Unix(0, u.at)

@@ -5,8 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"reseat.dev/reseat/internal/cluster"
 	ct "reseat.dev/reseat/internal/cluster/clustertest"
 )
@@ -82,22 +80,42 @@ func TestEstimatesFollowThePods(t *testing.T) {
 	expect("with one sample of the present", "[700 1000 1300][1000 1000 1000]")
 }
 
-func BenchmarkRecordUsage(b *testing.B) {
-	c, poll := ct.Cluster(), pollAt(0, 0)
-	for i := range 5000 {
-		node, first := fmt.Sprint("n", i), ct.Pod(fmt.Sprint("app", i)).Shrunk()
-		ct.Put(c, ct.Node(node))
-		poll.Nodes[node] = poll.Nodes["a"]
-		for j := range 30 {
-			pod := *first
-			pod.Name, pod.Node = fmt.Sprint(first.Name, "-", j), node
-			pod.UID = types.UID(pod.Name)
-			c.Put(&pod)
-			poll.Pods.Set(pod.Namespace, pod.Name, poll.Nodes["a"])
+func TestAStandInUsesWhatItsPodDid(t *testing.T) {
+	small, large := ct.Pod("web").On("a"), ct.Pod("web").On("a").Copy("web-2")
+	c, poll := ct.Cluster(ct.Nodes("a", "b"), small, large), pollAt(0, 1000, "web")
+	poll.Pods.Set(ct.Namespace, "web-2", cluster.Sample{At: poll.At, Amount: cluster.Amount{MilliCPU: 600}})
+	usage, pod := c.Record(cluster.UsageNeed{Samples: 1}, poll), small.Shrunk()
+	moved := pod.StandIn(pod.Template, "b", true, ct.Now)
+	for name, tc := range map[string]struct {
+		pod      *cluster.Pod
+		want     int64
+		measured bool
+	}{
+		"a later version of the pod":      {pod.Leaving(), 300, true},
+		"its stand-in on another node":    {moved, 300, false},
+		"the stand-in's own":              {moved.StandIn(pod.Template, "a", true, ct.Now), 300, false},
+		"a new replica, like the busiest": {small.Copy("web-3").Shrunk(), 600, false},
+	} {
+		if got, measured := usage.Of(tc.pod).MilliCPU, !usage.Measured(tc.pod).IsZero(); got != tc.want || measured != tc.measured {
+			t.Errorf("%s uses %dm, measured: %t; want %dm, %t", name, got, measured, tc.want, tc.measured)
 		}
 	}
-	b.ReportAllocs()
-	for b.Loop() {
-		c.Record(cluster.UsageNeed{Samples: 3}, poll)
+}
+
+func BenchmarkRecordUsage(b *testing.B) {
+	for _, nodes := range []int{1000, 5000} {
+		c, poll := thirtyToANode(nodes), pollAt(0, 0)
+		for _, node := range c.Nodes() {
+			poll.Nodes[node.Name] = poll.Nodes["a"]
+			for _, pod := range node.Pods {
+				poll.Pods.Set(pod.Namespace, pod.Name, poll.Nodes["a"])
+			}
+		}
+		b.Run(fmt.Sprintf("%d pods", 30*nodes), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				c.Record(cluster.UsageNeed{Samples: 3}, poll)
+			}
+		})
 	}
 }

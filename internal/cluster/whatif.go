@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,9 +52,12 @@ func (p *Pod) StandIn(template *Template, node string, ready bool, now time.Time
 	// No real name holds a "+", so the stand-in can't displace a real pod.
 	return &Pod{
 		Template: template, Name: p.Name + "+" + string(p.UID), UID: p.UID + types.UID("+"), Node: node,
-		Created: now, Started: now, Phase: phase, Ready: ready, Assumed: true,
+		Created: now, Started: now, Phase: phase, Ready: ready, Assumed: true, standsFor: p.original(),
 	}
 }
+
+// original returns the real pod behind a stand-in, or else the pod itself.
+func (p *Pod) original() *Pod { return cmp.Or(p.standsFor, p) }
 
 // Departed returns what can be said of a pod that is gone, from a record of it.
 func Departed(workload Key, name string, uid types.UID, node string) *Pod {
