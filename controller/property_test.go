@@ -239,11 +239,11 @@ func (s story) wouldEvenOut(pod *cluster.Pod) bool {
 	before := strategies.Load(from)
 	defer s.truth.Try()()
 	s.truth.Put(pod.Leaving())
-	winners := s.scheduler.Predict(pod.Template, placement.Options{}).Winners
+	winners := s.scheduler.Predict(pod.PodClass, placement.Options{}).Winners
 	return from.Open() && len(winners) > 0 && !slices.ContainsFunc(winners, func(to *cluster.NodeState) bool {
 		gap := before - strategies.Load(to)
 		defer s.truth.Try()()
-		s.truth.Put(pod.StandIn(pod.Template, to.Name, true, Now))
+		s.truth.Put(pod.StandIn(pod.PodClass, to.Name, true, Now))
 		return to == from || !to.Open() || gap < 0.25 || strategies.Load(to) >= before || strategies.Load(from) >= before
 	})
 }

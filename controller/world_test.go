@@ -246,7 +246,7 @@ func (w *world) schedule() {
 	pending := slices.SortedFunc(w.truth.Unscheduled(), func(a, b *cluster.Pod) int { return compareNames(a.Name, b.Name) })
 	for _, waiting := range pending {
 		pod, node := w.pods[waiting.Name], ""
-		if winners := w.scheduler.Predict(waiting.Template, placement.Options{}).Winners; len(winners) > 0 {
+		if winners := w.scheduler.Predict(waiting.PodClass, placement.Options{}).Winners; len(winners) > 0 {
 			node = winners[w.random.IntN(len(winners))].Name
 		}
 		if w.quirks.redirect != nil {

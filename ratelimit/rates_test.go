@@ -13,7 +13,7 @@ func TestAMoveIsChargedToEveryRate(t *testing.T) {
 	fast := Rate{Per: Cluster, Every: time.Second, Burst: 1, Setting: "fast"}
 	for _, rates := range [][]Rate{{slow, fast}, {fast, slow}} {
 		now, limiter := time.Unix(1e9, 0), New(Config{QPS: 1, Burst: 5})
-		request := Request{Pod: &cluster.Pod{Template: &cluster.Template{}}, Limits: Limits{Rates: rates}}
+		request := Request{Pod: &cluster.Pod{PodClass: &cluster.PodClass{}}, Limits: Limits{Rates: rates}}
 		m := &move.Move{Pod: request.Pod, Decided: now}
 		limiter.Start(m, request)
 		limiter.End(m, now)

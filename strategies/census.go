@@ -8,38 +8,38 @@ import (
 	"reseat.dev/reseat/internal/cluster"
 )
 
-// byTemplate yields a workload's bound, live pods by template, for the templates
+// byClass yields a workload's bound, live pods by class, for the classes
 // that keep takes. What replicas have in common is then worked out once.
-func (v *View) byTemplate(workload cluster.Key, keep func(*cluster.Template) bool) iter.Seq2[*cluster.Template, []cluster.Resident] {
-	return func(yield func(*cluster.Template, []cluster.Resident) bool) {
+func (v *View) byClass(workload cluster.Key, keep func(*cluster.PodClass) bool) iter.Seq2[*cluster.PodClass, []cluster.Resident] {
+	return func(yield func(*cluster.PodClass, []cluster.Resident) bool) {
 		residents := v.residentsOf(workload, keep)
 		if len(residents) == 0 {
 			return
 		}
-		first := residents[0].Pod.Template
-		if !slices.ContainsFunc(residents, func(r cluster.Resident) bool { return r.Pod.Template != first }) {
+		first := residents[0].Pod.PodClass
+		if !slices.ContainsFunc(residents, func(r cluster.Resident) bool { return r.Pod.PodClass != first }) {
 			yield(first, residents)
 			return
 		}
-		groups := map[*cluster.Template][]cluster.Resident{}
+		groups := map[*cluster.PodClass][]cluster.Resident{}
 		for _, resident := range residents {
-			groups[resident.Pod.Template] = append(groups[resident.Pod.Template], resident)
+			groups[resident.Pod.PodClass] = append(groups[resident.Pod.PodClass], resident)
 		}
-		for template, residents := range groups {
-			if !yield(template, residents) {
+		for class, residents := range groups {
+			if !yield(class, residents) {
 				return
 			}
 		}
 	}
 }
 
-func (v *View) residentsOf(workload cluster.Key, keep func(*cluster.Template) bool) (residents []cluster.Resident) {
-	var last *cluster.Template
+func (v *View) residentsOf(workload cluster.Key, keep func(*cluster.PodClass) bool) (residents []cluster.Resident) {
+	var last *cluster.PodClass
 	var kept bool
 	pods := v.podsOf(workload)
 	for i, pod := range pods {
-		if pod.Template != last {
-			last, kept = pod.Template, keep(pod.Template)
+		if pod.PodClass != last {
+			last, kept = pod.PodClass, keep(pod.PodClass)
 		}
 		if !kept {
 			continue
@@ -66,10 +66,10 @@ type match struct {
 }
 
 // census counts the term's matches, or only those that also takes if it isn't nil.
-func (v *View) census(term *cluster.Term, also func(*cluster.Template) bool) census {
+func (v *View) census(term *cluster.Term, also func(*cluster.PodClass) bool) census {
 	c := census{term: term, topology: v.Topology(term.TopologyKey)}
 	for group := range v.SelectTerm(term) {
-		if also != nil && !also(group.Template) {
+		if also != nil && !also(group.PodClass) {
 			continue
 		}
 		c.matches = slices.Grow(c.matches, len(group.Residents))

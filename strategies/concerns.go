@@ -25,7 +25,7 @@ func (v *View) ownNode(change move.Change) []move.Scope {
 
 // neighbours returns the workloads that have a rule about other pods, as told
 // by has, and whose rule the change to a pod or a node may have upset.
-func (v *View) neighbours(change move.Change, has func(*cluster.Template) bool) []move.Scope {
+func (v *View) neighbours(change move.Change, has func(*cluster.PodClass) bool) []move.Scope {
 	var touched []*cluster.Pod
 	for _, object := range []cluster.Object{change.Old, change.New} {
 		if pod, ok := object.(*cluster.Pod); ok && pod.Node != "" {
@@ -45,18 +45,18 @@ func (v *View) neighbours(change move.Change, has func(*cluster.Template) bool) 
 		}
 	}
 	for i, pod := range touched {
-		if i > 0 && touched[i-1].Template == pod.Template {
+		if i > 0 && touched[i-1].PodClass == pod.PodClass {
 			continue
 		}
-		if has(pod.Template) {
+		if has(pod.PodClass) {
 			add(pod)
 		}
-		for _, group := range v.Seeking(pod.Template) {
-			if !has(group.Template) {
+		for _, group := range v.Seeking(pod.PodClass) {
+			if !has(group.PodClass) {
 				continue
 			}
 			for _, resident := range group.Residents {
-				// Only bare pods share a template and not a workload.
+				// Only bare pods share a class and not a workload.
 				if add(resident.Pod); !group.Bare() {
 					break
 				}

@@ -38,7 +38,7 @@ func (*Duplicates) Concerns(v *View, change move.Change) []move.Scope {
 
 // Suspects implements Screener.
 func (*Duplicates) Suspects(v *View) iter.Seq[*cluster.Workload] {
-	return v.Showing(cluster.SignSharesNode)
+	return v.Indexed(cluster.IndexSharesNode)
 }
 
 // Propose implements WorkloadStrategy.
@@ -97,7 +97,7 @@ func (s *Duplicates) twinsOf(v *View, of *cluster.Pod, pods []*cluster.Pod) (set
 	set = twins{pods: make([]*cluster.Pod, 0, len(pods)), perNode: make(map[*cluster.NodeState]int, len(pods))}
 	images := func(pod *cluster.Pod) []string { return pod.Images[len(pod.Images)-pod.Containers:] }
 	for _, pod := range pods {
-		if pod.Template != of.Template && (pod.Owner != of.Owner || !slices.Equal(images(pod), images(of))) {
+		if pod.PodClass != of.PodClass && (pod.Owner != of.Owner || !slices.Equal(images(pod), images(of))) {
 			others = append(others, pod)
 		} else if node := v.host(pod); node != nil && node.Open() && v.Sees(node) && !pod.OwnedBy(s.ExcludeOwnerKinds...) {
 			set.pods = append(set.pods, pod)
@@ -110,9 +110,9 @@ func (s *Duplicates) twinsOf(v *View, of *cluster.Pod, pods []*cluster.Pod) (set
 // hosts counts the nodes that could take a twin, up to one for each.
 func (t twins) hosts(v *View) (open int, down returning) {
 	rules := t.pods[0].Rules
-	admission := v.Admission(rules)
+	matches := v.NodeMatches(rules)
 	for _, node := range v.Nodes() {
-		if !v.takes(admission, node) {
+		if !v.takes(matches, node) {
 			v.expect(&down, rules, node)
 		} else if open++; open == len(t.pods) {
 			return open, returning{}
@@ -127,8 +127,8 @@ func (t twins) share(nodes int) int { return ceilDiv(len(t.pods), max(1, nodes))
 func (t twins) excess(v *View) []Proposal {
 	open, down := t.hosts(v)
 	share := t.share(open + down.count)
-	admission := v.Admission(t.pods[0].Rules)
-	roomy := slices.ContainsFunc(v.Nodes(), func(node *cluster.NodeState) bool { return t.perNode[node] < share && v.takes(admission, node) })
+	matches := v.NodeMatches(t.pods[0].Rules)
+	roomy := slices.ContainsFunc(v.Nodes(), func(node *cluster.NodeState) bool { return t.perNode[node] < share && v.takes(matches, node) })
 
 	var proposals []Proposal
 	for _, pod := range t.pods {

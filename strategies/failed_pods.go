@@ -47,7 +47,7 @@ func (*FailedPods) Concerns(_ *View, change move.Change) []move.Scope {
 
 // Suspects implements Screener.
 func (*FailedPods) Suspects(v *View) iter.Seq[*cluster.Workload] {
-	return v.Showing(cluster.SignFailed)
+	return v.Indexed(cluster.IndexFailed)
 }
 
 // Propose implements WorkloadStrategy.

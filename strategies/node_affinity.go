@@ -60,7 +60,7 @@ func (s *NodeAffinity) Concerns(v *View, change move.Change) []move.Scope {
 
 // Suspects implements Screener.
 func (*NodeAffinity) Suspects(v *View) iter.Seq[*cluster.Workload] {
-	return v.Showing(cluster.SignChoosesNodes)
+	return v.Indexed(cluster.IndexChoosesNodes)
 }
 
 // Propose implements WorkloadStrategy.
@@ -84,15 +84,15 @@ func preferElsewhere(v *View, pod *cluster.Pod, node *cluster.NodeState) (Propos
 	if !pod.Rules.Prefers() {
 		return Proposal{}, false
 	}
-	admission := v.Admission(pod.Rules)
-	weights := admission.Preferences(v.Cluster)
+	matches := v.NodeMatches(pod.Rules)
+	weights := matches.Preferences(v.Cluster)
 	here := weights[node.Index]
-	for _, favourite := range admission.Favourites(v.Cluster) {
+	for _, favourite := range matches.Favourites(v.Cluster) {
 		gain := weights[favourite.Index] - here
 		if gain <= 0 {
 			break
 		}
-		if v.takes(admission, favourite) {
+		if v.takes(matches, favourite) {
 			return Proposal{
 				Rank: move.Preference, Severity: float64(gain), Why: fmt.Sprintf("it prefers node %s by a weight of %d", favourite.Name, gain),
 				Helps: func(to *cluster.NodeState) bool { return weights[to.Index] > here },
@@ -107,7 +107,7 @@ func (s *NodeAffinity) Guard(v *View, pod *cluster.Pod) Objection {
 	if !s.acts(PreferredAffinity) || !pod.Rules.Prefers() {
 		return nil
 	}
-	weights := v.Admission(pod.Rules).Preferences(v.Cluster)
+	weights := v.NodeMatches(pod.Rules).Preferences(v.Cluster)
 	here := weights[v.Node(pod.Node).Index]
 	return func(to *cluster.NodeState) (string, move.Rank) {
 		if weights[to.Index] < here {

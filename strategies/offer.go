@@ -152,12 +152,12 @@ func (v *View) Compare(a, b *Proposal) int {
 // crowds reports whether the pod would land beside a replica of its own.
 func (p *Proposal) crowds() bool {
 	return p.Toward != nil && slices.ContainsFunc(p.Toward.Pods, func(other *cluster.Pod) bool {
-		return other.Template == p.Pod.Template || other.Owner.Kind == cluster.KindStatefulSet && other.Owner.UID == p.Pod.Owner.UID
+		return other.PodClass == p.Pod.PodClass || other.Owner.Kind == cluster.KindStatefulSet && other.Owner.UID == p.Pod.Owner.UID
 	})
 }
 
 func (v *View) compareCost(a, b *cluster.Pod) int {
-	if a.Template != b.Template {
+	if a.PodClass != b.PodClass {
 		if order := cmp.Or(
 			cmp.Compare(a.Priority, b.Priority),
 			falseFirst(a.Marks.Has(cluster.MarkPreferNoEviction), b.Marks.Has(cluster.MarkPreferNoEviction)),

@@ -72,8 +72,8 @@ func (o *overflow) propose(source *cluster.NodeState, _ bool) []Proposal {
 		hasRoom := func(to *cluster.NodeState) bool {
 			return to.Open() && o.v.Sees(to) && (o.admits == nil || o.admits(to)) && o.ceiling.measures(to) && o.ceiling.excess(to, pod, 1) == 0
 		}
-		admission := o.v.Admission(pod.Rules)
-		at := slices.IndexFunc(o.targets, func(to *cluster.NodeState) bool { return admission.Admits(to) && hasRoom(to) })
+		matches := o.v.NodeMatches(pod.Rules)
+		at := slices.IndexFunc(o.targets, func(to *cluster.NodeState) bool { return matches.Admits(to) && hasRoom(to) })
 		if at < 0 {
 			o.findRoomiest()
 			continue

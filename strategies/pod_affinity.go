@@ -21,7 +21,7 @@ func (*PodAffinity) Check(*policy.Report) {}
 // Rank implements Strategy.
 func (*PodAffinity) Rank() move.Rank { return move.HardRule }
 
-func hasAffinity(t *cluster.Template) bool { return len(t.Affinity) > 0 }
+func hasAffinity(t *cluster.PodClass) bool { return len(t.Affinity) > 0 }
 
 // Concerns implements Strategy.
 func (*PodAffinity) Concerns(v *View, change move.Change) []move.Scope {
@@ -36,15 +36,15 @@ func (*PodAffinity) Concerns(v *View, change move.Change) []move.Scope {
 
 // Suspects implements Screener.
 func (*PodAffinity) Suspects(v *View) iter.Seq[*cluster.Workload] {
-	return v.Showing(cluster.SignAffinity)
+	return v.Indexed(cluster.IndexAffinity)
 }
 
 // Propose implements WorkloadStrategy.
 func (*PodAffinity) Propose(v *View, workload cluster.Key) {
 	v.offerAll(func() []Proposal {
 		var proposals []Proposal
-		for template, residents := range v.byTemplate(workload, hasAffinity) {
-			needs := v.needsOf(template)
+		for class, residents := range v.byClass(workload, hasAffinity) {
+			needs := v.needsOf(class)
 			for _, resident := range residents {
 				pod := resident.Pod
 				if term := needs.unmet(pod, resident.Node); term != nil {
@@ -62,7 +62,7 @@ func (*PodAffinity) Propose(v *View, workload cluster.Key) {
 	})
 }
 
-// needs is where the pods are that a template's required affinity asks for.
+// needs is where the pods are that a class's required affinity asks for.
 type needs struct {
 	byTerm []census
 	// selfish pods match their own terms, so the first of them may go anywhere.
@@ -70,8 +70,8 @@ type needs struct {
 }
 
 // needsOf counts as the scheduler does: only a pod that matches every term meets any.
-func (v *View) needsOf(t *cluster.Template) needs {
-	matchesAll := func(other *cluster.Template) bool {
+func (v *View) needsOf(t *cluster.PodClass) needs {
+	matchesAll := func(other *cluster.PodClass) bool {
 		return !slices.ContainsFunc(t.Affinity, func(term cluster.Term) bool { return !v.Matches(&term, other) })
 	}
 	n := needs{selfish: matchesAll(t)}
@@ -104,11 +104,11 @@ func (n needs) unlanded() *move.Hold {
 func Dependant(c *cluster.Cluster, pod *cluster.Pod) *cluster.Pod {
 	v := &View{Cluster: c}
 	node := c.Node(pod.Node)
-	for _, group := range c.Seeking(pod.Template) {
-		if !hasAffinity(group.Template) || node == nil {
+	for _, group := range c.Seeking(pod.PodClass) {
+		if !hasAffinity(group.PodClass) || node == nil {
 			continue
 		}
-		needs := v.needsOf(group.Template)
+		needs := v.needsOf(group.PodClass)
 		for _, other := range group.Residents {
 			if other.Pod == pod || other.Pod.Terminating || other.Node.Node == nil {
 				continue

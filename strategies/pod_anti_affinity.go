@@ -26,7 +26,7 @@ func (*PodAntiAffinity) Rank() move.Rank { return move.HardRule }
 func (*PodAntiAffinity) Concerns(v *View, change move.Change) []move.Scope {
 	switch {
 	case change.Is(move.PodArrived | move.PodEdited | move.NodeRelabelled | move.NodeAdded):
-		return v.neighbours(change, func(t *cluster.Template) bool { return len(t.AntiAffinity) > 0 })
+		return v.neighbours(change, func(t *cluster.PodClass) bool { return len(t.AntiAffinity) > 0 })
 	case change.Is(move.NamespaceEdited) && change.Old != nil:
 		return everything // a term may select namespaces by their labels
 	}
@@ -35,16 +35,16 @@ func (*PodAntiAffinity) Concerns(v *View, change move.Change) []move.Scope {
 
 // Suspects implements Screener.
 func (*PodAntiAffinity) Suspects(v *View) iter.Seq[*cluster.Workload] {
-	return v.Showing(cluster.SignAntiAffinity)
+	return v.Indexed(cluster.IndexAntiAffinity)
 }
 
 // Propose implements WorkloadStrategy.
 func (*PodAntiAffinity) Propose(v *View, workload cluster.Key) {
 	v.offerAll(func() []Proposal {
 		var proposals []Proposal
-		for template, residents := range v.byTemplate(workload, func(t *cluster.Template) bool { return len(t.AntiAffinity) > 0 }) {
-			for i := range template.AntiAffinity {
-				term := &template.AntiAffinity[i]
+		for class, residents := range v.byClass(workload, func(t *cluster.PodClass) bool { return len(t.AntiAffinity) > 0 }) {
+			for i := range class.AntiAffinity {
+				term := &class.AntiAffinity[i]
 				avoided := v.census(term, nil)
 				for _, resident := range residents {
 					if count, other := avoided.beside(resident.Pod, resident.Node); count > 0 {

@@ -148,9 +148,9 @@ func (r *rebalancing) poolOf(rules *cluster.NodeRules) *pool {
 	}
 	if p.emptiest == nil {
 		p.emptiest = []*cluster.NodeState{}
-		admission := r.v.Admission(rules)
+		matches := r.v.NodeMatches(rules)
 		for i := len(r.nodes) - 1; i >= 0 && len(p.emptiest) < targetsTried; i-- {
-			if admission.Admits(r.nodes[i]) {
+			if matches.Admits(r.nodes[i]) {
 				p.emptiest = append(p.emptiest, r.nodes[i])
 			}
 		}
@@ -163,9 +163,9 @@ func (r *rebalancing) meanOf(p *pool, rules *cluster.NodeRules) float64 {
 		return p.mean
 	}
 	var used, size cluster.Amount
-	admission := r.v.Admission(rules)
+	matches := r.v.NodeMatches(rules)
 	for _, node := range r.v.Nodes() {
-		if r.weighs(r.v, node) && (r.v.takes(admission, node) && r.measures(node) || r.v.expect(&p.down, rules, node)) {
+		if r.weighs(r.v, node) && (r.v.takes(matches, node) && r.measures(node) || r.v.expect(&p.down, rules, node)) {
 			used = used.Plus(r.used(node, likely), 1)
 			size.MilliCPU, size.Memory = size.MilliCPU+node.Allocatable.MilliCPU, size.Memory+node.Allocatable.Memory
 		}

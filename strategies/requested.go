@@ -56,7 +56,7 @@ func (Requested) Concerns(v *View, change move.Change) []move.Scope {
 
 // Suspects implements Screener.
 func (Requested) Suspects(v *View) iter.Seq[*cluster.Workload] {
-	return v.workloadsOn(beingCleared).and(v.Showing(cluster.SignMoveMark)).all()
+	return v.workloadsOn(beingCleared).and(v.Indexed(cluster.IndexMoveMark)).all()
 }
 
 // Propose implements WorkloadStrategy.

@@ -43,7 +43,7 @@ func (s *Restarts) Concerns(_ *View, change move.Change) []move.Scope {
 
 // Suspects implements Screener.
 func (*Restarts) Suspects(v *View) iter.Seq[*cluster.Workload] {
-	return v.Showing(cluster.SignRestarted)
+	return v.Indexed(cluster.IndexRestarted)
 }
 
 // Propose implements WorkloadStrategy.

@@ -8,8 +8,8 @@ import (
 )
 
 // takes reports whether an optional move could put such a pod on the node.
-func (v *View) takes(admission *cluster.Admission, node *cluster.NodeState) bool {
-	return node.Open() && admission.Admits(node) && v.Sees(node)
+func (v *View) takes(matches *cluster.NodeMatches, node *cluster.NodeState) bool {
+	return node.Open() && matches.Admits(node) && v.Sees(node)
 }
 
 // returning is the nodes that went down lately. Each keeps its share of the

@@ -100,7 +100,7 @@ type Planner interface {
 	Moved(*cluster.Pod) bool
 	// DefaultSpread returns the constraints that the scheduler's configuration
 	// gives a pod with none of its own.
-	DefaultSpread(*cluster.Template) []cluster.Spread
+	DefaultSpread(*cluster.PodClass) []cluster.Spread
 	// LookAgainAt asks for another run at that time.
 	LookAgainAt(time.Time)
 	// Note tells the operator something, once.

@@ -40,7 +40,7 @@ func (w *willing) Offer(p Proposal) Answer {
 	}
 	var best *cluster.NodeState
 	for _, node := range w.view.Nodes() {
-		if node.Name != p.Pod.Node && w.view.takes(w.view.Admission(p.Pod.Rules), node) && (p.Helps == nil || p.Helps(node)) &&
+		if node.Name != p.Pod.Node && w.view.takes(w.view.NodeMatches(p.Pod.Rules), node) && (p.Helps == nil || p.Helps(node)) &&
 			(best == nil || Load(node) < Load(best)) {
 			best = node
 		}
@@ -49,7 +49,7 @@ func (w *willing) Offer(p Proposal) Answer {
 		w.moves = append(w.moves, p.Pod.Name+" to nowhere")
 		return Accepted
 	}
-	w.view.Put(p.Pod.StandIn(p.Pod.Template, best.Name, true, Now))
+	w.view.Put(p.Pod.StandIn(p.Pod.PodClass, best.Name, true, Now))
 	w.moves = append(w.moves, p.Pod.Name+" to "+best.Name)
 	return Accepted
 }
@@ -59,7 +59,7 @@ func (w *willing) Eligible(pod *cluster.Pod) bool {
 }
 func (*willing) Sees(*cluster.NodeState) bool                     { return true }
 func (*willing) Moved(*cluster.Pod) bool                          { return false }
-func (*willing) DefaultSpread(*cluster.Template) []cluster.Spread { return nil }
+func (*willing) DefaultSpread(*cluster.PodClass) []cluster.Spread { return nil }
 func (w *willing) LookAgainAt(t time.Time)                        { w.again = move.Earliest(w.again, t) }
 func (*willing) Note(string)                                      {}
 

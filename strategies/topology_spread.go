@@ -57,7 +57,7 @@ func (*TopologySpread) Concerns(v *View, change move.Change) []move.Scope {
 	return nil
 }
 
-func (v *View) spreads(t *cluster.Template) bool {
+func (v *View) spreads(t *cluster.PodClass) bool {
 	return len(t.Spread) > 0 || len(v.DefaultSpread(t)) > 0
 }
 
@@ -66,7 +66,7 @@ func (*TopologySpread) Suspects(v *View) iter.Seq[*cluster.Workload] {
 	if v.SpreadByDefault {
 		return v.Workloads("")
 	}
-	return v.Showing(cluster.SignSpread)
+	return v.Indexed(cluster.IndexSpread)
 }
 
 // Propose implements WorkloadStrategy.
@@ -74,8 +74,8 @@ func (s *TopologySpread) Propose(v *View, workload cluster.Key) {
 	v.offerAll(func() []Proposal {
 		var proposals []Proposal
 		var layouts []*layout
-		for template, residents := range v.byTemplate(workload, v.spreads) {
-			for _, l := range s.layoutsOf(v, template, template, &layouts) {
+		for class, residents := range v.byClass(workload, v.spreads) {
+			for _, l := range s.layoutsOf(v, class, class, &layouts) {
 				proposals = append(proposals, l.excess(v, residents)...)
 			}
 		}
@@ -87,10 +87,10 @@ func (s *TopologySpread) Propose(v *View, workload cluster.Key) {
 // that count it.
 func (s *TopologySpread) Guard(v *View, pod *cluster.Pod) Objection {
 	var layouts []*layout
-	s.layoutsOf(v, pod.Template, pod.Template, &layouts)
-	for _, group := range v.Seeking(pod.Template) {
+	s.layoutsOf(v, pod.PodClass, pod.PodClass, &layouts)
+	for _, group := range v.Seeking(pod.PodClass) {
 		if group.Namespace == pod.Namespace {
-			s.layoutsOf(v, group.Template, pod.Template, &layouts)
+			s.layoutsOf(v, group.PodClass, pod.PodClass, &layouts)
 		}
 	}
 	if len(layouts) == 0 {
@@ -110,8 +110,8 @@ func (s *TopologySpread) Guard(v *View, pod *cluster.Pod) Objection {
 
 // layoutsOf returns the layouts of those constraints of holder that the strategy
 // acts on and that count pods like counted. A StatefulSet's pods each have a
-// template of their own, so equal layouts are shared through known.
-func (s *TopologySpread) layoutsOf(v *View, holder, counted *cluster.Template, known *[]*layout) []*layout {
+// class of their own, so equal layouts are shared through known.
+func (s *TopologySpread) layoutsOf(v *View, holder, counted *cluster.PodClass, known *[]*layout) []*layout {
 	constraints := holder.Spread
 	if len(constraints) == 0 {
 		constraints = v.DefaultSpread(holder)
@@ -137,19 +137,19 @@ func (s *TopologySpread) layoutsOf(v *View, holder, counted *cluster.Template, k
 // layout is how the pods that one constraint counts lie over its domains.
 type layout struct {
 	*cluster.Spread
-	rules     *cluster.NodeRules
-	admission *cluster.Admission
-	domains   cluster.Domains
-	topology  *cluster.Topology
-	counts    map[cluster.Domain]int
+	rules    *cluster.NodeRules
+	matches  *cluster.NodeMatches
+	domains  cluster.Domains
+	topology *cluster.Topology
+	counts   map[cluster.Domain]int
 	// down is nil until share has worked it out, together with fair.
 	down *returning
 	fair int
 }
 
-func (v *View) layoutOf(t *cluster.Template, c *cluster.Spread) *layout {
+func (v *View) layoutOf(t *cluster.PodClass, c *cluster.Spread) *layout {
 	l := &layout{
-		Spread: c, rules: t.Rules, admission: v.Admission(t.Rules), domains: v.Domains(t.Rules, c),
+		Spread: c, rules: t.Rules, matches: v.NodeMatches(t.Rules), domains: v.Domains(t.Rules, c),
 		topology: v.Topology(c.TopologyKey), counts: map[cluster.Domain]int{},
 	}
 	for group := range v.Select(t.Namespace, c.Selector) {
@@ -171,11 +171,11 @@ func (l *layout) rank() move.Rank {
 
 func (l *layout) domainOf(node *cluster.NodeState) (cluster.Domain, bool) {
 	domain := l.topology.Of(node)
-	return domain, domain != cluster.NoDomain && l.admission.Counts(l.Spread, node)
+	return domain, domain != cluster.NoDomain && l.matches.Counts(l.Spread, node)
 }
 
 func (l *layout) reachable(v *View, domain cluster.Domain) bool {
-	return slices.ContainsFunc(l.domains[domain], func(node *cluster.NodeState) bool { return v.takes(l.admission, node) })
+	return slices.ContainsFunc(l.domains[domain], func(node *cluster.NodeState) bool { return v.takes(l.matches, node) })
 }
 
 // extremes returns the most pods in any domain, and the fewest in one that could

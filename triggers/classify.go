@@ -63,7 +63,7 @@ func podChanges(old, current *cluster.Pod) move.What {
 	}
 	return when(old.Node != current.Node, move.PodArrived) |
 		when(old.Terminating != current.Terminating || old.Finished() != current.Finished(), move.PodLeft) |
-		when(old.Template != current.Template, move.PodEdited) |
+		when(old.PodClass != current.PodClass, move.PodEdited) |
 		when(old.Ready != current.Ready, move.PodReadiness) |
 		when(old.Restarts != current.Restarts || old.InitRestarts != current.InitRestarts, move.PodRestarted) |
 		when(!old.SameState(current), move.PodState)

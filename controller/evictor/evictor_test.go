@@ -32,7 +32,7 @@ func evictFrom(ctx context.Context, t *testing.T, host string, method move.Metho
 	if err != nil {
 		t.Fatal(err)
 	}
-	pod := &cluster.Pod{Template: &cluster.Template{Namespace: "shop"}, Name: "web-1", UID: "u1"}
+	pod := &cluster.Pod{PodClass: &cluster.PodClass{Namespace: "shop"}, Name: "web-1", UID: "u1"}
 	return e.Evict(ctx, &move.Move{Pod: pod, Method: method, GracePeriod: ptr.To[int64](7), Strategy: "Rebalance", Why: "n1 is full"})
 }
 

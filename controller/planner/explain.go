@@ -163,7 +163,7 @@ func manner(method move.Method, steer []string) (text string) {
 }
 
 func (s *Session) explainUnscheduled(pod *cluster.Pod, e *move.Explanation) {
-	prediction := s.predictor.Predict(pod.Template, placement.Options{Explain: true})
+	prediction := s.predictor.Predict(pod.PodClass, placement.Options{Explain: true})
 	e.Placement = s.describe(&prediction, nil, func(*cluster.NodeState) string { return "" })
 	if e.Verdict != move.PodStays {
 		return

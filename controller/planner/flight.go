@@ -14,7 +14,7 @@ type flight struct {
 	*move.Move
 	prelude
 	// next, replicas and budgets are as they were at the decision.
-	next     *cluster.Template
+	next     *cluster.PodClass
 	replicas cluster.Replicas
 	budgets  []*cluster.Budget
 	// rivals are the Winners other than To, and futile the nodes where a landing would not help.

@@ -9,8 +9,8 @@ import (
 
 // likeness is the pods for which one refusal stands.
 type likeness struct {
-	template *cluster.Template
-	rank     move.Rank
+	class *cluster.PodClass
+	rank  move.Rank
 	// node and leaves are empty if it stands for all the replicas.
 	node, leaves string
 	// elsewhere says that it does so for every node but a replica's own.
@@ -18,7 +18,7 @@ type likeness struct {
 }
 
 func (c *candidate) likenesses() (exact, anywhere, elsewhere likeness) {
-	anywhere = likeness{template: c.Pod.Template, rank: c.Rank}
+	anywhere = likeness{class: c.Pod.PodClass, rank: c.Rank}
 	exact, elsewhere = anywhere, anywhere
 	exact.node, exact.leaves, elsewhere.elsewhere = c.Pod.Node, c.Leaves, true
 	return exact, anywhere, elsewhere

@@ -27,38 +27,38 @@ func (s *Session) reservePending() {
 	s.pendingReserved = true
 	var pending []*cluster.Pod
 	for pod := range s.cluster.Unscheduled() {
-		if _, nowhere := s.homeless[pod.Template]; pod.Live() && !pod.Gated && !nowhere {
+		if _, nowhere := s.homeless[pod.PodClass]; pod.Live() && !pod.Gated && !nowhere {
 			pending = append(pending, pod)
 		}
 	}
 	slices.SortFunc(pending, func(a, b *cluster.Pod) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), a.Created.Compare(b.Created), cmp.Compare(a.UID, b.UID))
 	})
-	landings := map[*cluster.Template][]*cluster.NodeState{}
+	landings := map[*cluster.PodClass][]*cluster.NodeState{}
 	for i, pod := range pending {
-		nodes, known := landings[pod.Template]
+		nodes, known := landings[pod.PodClass]
 		if nominated := s.cluster.Node(pod.Nominated); nominated != nil {
 			// A DaemonSet's pod names its node whether or not it fits there.
-			if pod.Owner.Kind == cluster.KindDaemonSet && !s.predictor.MightFit(pod.Template, nominated) {
+			if pod.Owner.Kind == cluster.KindDaemonSet && !s.predictor.MightFit(pod.PodClass, nominated) {
 				continue
 			}
 			nodes = []*cluster.NodeState{nominated}
 		} else if !known || len(nodes) > 0 && i < pendingPredictions {
 			nodes = s.landingsOf(pod)
-			landings[pod.Template] = nodes
+			landings[pod.PodClass] = nodes
 		}
 		if len(nodes) > 0 {
-			s.reserved.Add(pod.Template, nodes)
+			s.reserved.Add(pod.PodClass, nodes)
 		}
 	}
 }
 
 func (s *Session) landingsOf(pod *cluster.Pod) []*cluster.NodeState {
-	prediction := s.predictor.Predict(pod.Template, placement.Options{Reserved: &s.reserved})
+	prediction := s.predictor.Predict(pod.PodClass, placement.Options{Reserved: &s.reserved})
 	switch {
 	case prediction.Hold != nil:
 		if prediction.Hold.Reason == move.NoRoom && pod.Unschedulable() != "" {
-			s.homeless[pod.Template] = struct{}{}
+			s.homeless[pod.PodClass] = struct{}{}
 		}
 		return nil
 	case prediction.FiltersOnly || len(prediction.Samples) > 0 || s.now.Sub(pod.Created) > longPending:
@@ -74,11 +74,11 @@ func (p *Planner) observePending(change move.Change) {
 	case change.Is(move.NodeLayout | move.SchedulingEdited):
 		clear(p.homeless)
 	case change.Is(move.PodLeft) && change.Pod().Node == "":
-		delete(p.homeless, change.Pod().Template)
+		delete(p.homeless, change.Pod().PodClass)
 	case change.Is(move.PodLayout) && node != nil:
-		for template := range p.homeless {
-			if p.predictor.MightFit(template, node) {
-				delete(p.homeless, template)
+		for class := range p.homeless {
+			if p.predictor.MightFit(class, node) {
+				delete(p.homeless, class)
 			}
 		}
 	}

@@ -81,8 +81,8 @@ type Planner struct {
 	temporaries map[cluster.Key]*temporary
 	// crowdedOut has the landings of the pods that wait for moves to one of them to end.
 	crowdedOut map[crowd]cluster.NodeSet
-	// homeless are the templates of Pending pods that were found to fit nowhere.
-	homeless map[*cluster.Template]struct{}
+	// homeless are the classes of Pending pods that were found to fit nowhere.
+	homeless map[*cluster.PodClass]struct{}
 }
 
 // entry is one strategy of one profile.
@@ -125,7 +125,7 @@ func New(c *cluster.Cluster, p *policy.Policy, config Config, settling Settling)
 		calm: calm{upset: map[string]upset{}}, real: newLedger(ratelimit.New(config.Config)),
 		misses: map[string]int{}, moved: map[types.UID]arrival{}, refusals: map[types.UID]*refusal{},
 		temporaries: map[cluster.Key]*temporary{},
-		homeless:    map[*cluster.Template]struct{}{}, crowdedOut: map[crowd]cluster.NodeSet{},
+		homeless:    map[*cluster.PodClass]struct{}{}, crowdedOut: map[crowd]cluster.NodeSet{},
 	}
 	planner.SetPolicy(p)
 	return planner

@@ -14,7 +14,7 @@ import (
 type pretence struct {
 	pod *cluster.Pod
 	// next is nil, and to is "", if no replacement was predicted.
-	next *cluster.Template
+	next *cluster.PodClass
 	to   string
 	at   time.Time
 }
@@ -46,7 +46,7 @@ func (s *Session) complete(p pretence) {
 	case p.to != "":
 		s.cluster.Put(p.pod.StandIn(p.next, p.to, true, p.at))
 	case p.pod.Live() && !p.pod.Bare():
-		s.cluster.Put(p.pod.StandIn(p.pod.Template, "", false, p.at))
+		s.cluster.Put(p.pod.StandIn(p.pod.PodClass, "", false, p.at))
 	}
 	s.cluster.Delete(p.pod.Key())
 }

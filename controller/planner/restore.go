@@ -104,7 +104,7 @@ func (p *Planner) remembered(record *move.Record) *flight {
 	f.replicas.Serving = f.replicas.Desired
 	if workload := p.cluster.Workload(record.Workload); workload != nil {
 		for _, other := range workload.Pods {
-			f.next = other.Template
+			f.next = other.PodClass
 			claimed := slices.ContainsFunc(p.flights, func(known *flight) bool { return known.replacement == other })
 			named := record.Replacement == other.Name || f.replacement == nil
 			// The API server keeps whole seconds.

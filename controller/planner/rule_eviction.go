@@ -66,7 +66,7 @@ func (r *run) evictable(c *candidate) *move.Hold {
 	if leavingInBackground(pod) {
 		return move.Holdf(move.EvictionRefused, 0, "it has been asked to leave already, and something else is to remove it")
 	}
-	budgets := r.cluster.Budgets(pod.Template)
+	budgets := r.cluster.Budgets(pod.PodClass)
 	if r.method(pod) != move.Delete && !c.surges && pod.Phase != corev1.PodPending && !pod.Finished() {
 		if hold := r.overBudget(pod, budgets); hold != nil {
 			return hold
@@ -125,7 +125,7 @@ func (r *run) overBudget(pod *cluster.Pod, budgets []*cluster.Budget) *move.Hold
 func (r *run) spent(budget *cluster.Budget) int {
 	spent := 0
 	for _, f := range r.flights {
-		if f.Pod.Ready && budget.Covers(f.Pod.Template) && (!f.hasLeft() || slices.Contains(f.budgets, budget)) {
+		if f.Pod.Ready && budget.Covers(f.Pod.PodClass) && (!f.hasLeft() || slices.Contains(f.budgets, budget)) {
 			spent++
 		}
 	}

@@ -76,7 +76,7 @@ func (r *run) judgeLanding(c *candidate) *move.Hold {
 
 // predict asks where the pod's replacement would land. Most owners make it while
 // the pod is still terminating, and the scheduler then counts both.
-func (r *run) predict(pod *cluster.Pod, explain bool) (*cluster.Template, placement.Prediction) {
+func (r *run) predict(pod *cluster.Pod, explain bool) (*cluster.PodClass, placement.Prediction) {
 	r.reservePending()
 	defer r.cluster.Try()()
 	next, options := r.cluster.Replacement(pod), placement.Options{Reserved: &r.reserved, Explain: explain}
@@ -181,9 +181,9 @@ func (r *run) runsOn(c *candidate, arch string) bool {
 // as important wherever it did. The scheduler's choice is then beside the point.
 func (r *run) everyNodeConflicts(c *candidate, fault fault) *move.Hold {
 	var conflict *move.Hold
-	admission := r.cluster.Admission(c.Pod.Rules)
+	matches := r.cluster.NodeMatches(c.Pod.Rules)
 	for _, node := range r.cluster.Nodes() {
-		if !node.Open() || !admission.Admits(node) {
+		if !node.Open() || !matches.Admits(node) {
 			continue
 		}
 		switch found := fault(node); {

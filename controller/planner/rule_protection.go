@@ -94,7 +94,7 @@ func (r *run) kindProtection(c *candidate) *move.Hold {
 		return protected("it has no owner, so nothing would replace it").Fixf("annotate it %s to have it removed all the same", cluster.MarkEvict)
 	case protect.PodsWithResourceClaims && pod.ResourceClaims:
 		return added(protected("it has a resource claim"), "PodsWithResourceClaims", 0)
-	case protect.PodsWithoutPDB && len(r.cluster.Budgets(pod.Template)) == 0:
+	case protect.PodsWithoutPDB && len(r.cluster.Budgets(pod.PodClass)) == 0:
 		return added(protected("no PodDisruptionBudget selects it"), "PodsWithoutPDB", move.OnBudget)
 	case evictor.NoEvictionMandatory && pod.Marks.Has(cluster.MarkPreferNoEviction):
 		return protected("it is annotated %s", cluster.MarkPreferNoEviction).Fixf("set noEvictionPolicy to Preferred")

@@ -87,7 +87,7 @@ func disrupted(pod *cluster.Pod) bool {
 
 // sharesBudgetWithDrain leaves a disruption budget to the drain that needs it.
 func (r *run) sharesBudgetWithDrain(pod *cluster.Pod) *move.Hold {
-	for _, budget := range r.cluster.Budgets(pod.Template) {
+	for _, budget := range r.cluster.Budgets(pod.PodClass) {
 		for group := range r.cluster.Select(budget.Namespace, budget.Selector) {
 			for _, other := range group.Residents {
 				if other.Node.Node != nil && other.Node.Draining() && group.Owner.Kind != cluster.KindDaemonSet && !r.abandoned(other.Pod) {

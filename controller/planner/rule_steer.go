@@ -18,7 +18,7 @@ func (r *run) steeredLanding(c *candidate) *move.Hold {
 	if misled(hold, c) && r.config.Steer {
 		hold = r.steer(c, hold)
 	}
-	if misled(hold, c) && c.Consolidates && r.predictor.Packs(c.Pod.Template) {
+	if misled(hold, c) && c.Consolidates && r.predictor.Packs(c.Pod.PodClass) {
 		if c.tie = true; r.judgeLanding(c) == nil {
 			hold = nil
 		} else {
@@ -80,7 +80,7 @@ func (r *run) suggestSteering(c *candidate, hold *move.Hold) {
 }
 
 // predictFor predicts a candidate's landing in the way that it would be moved.
-func (r *run) predictFor(c *candidate, explain bool) (next *cluster.Template, prediction placement.Prediction) {
+func (r *run) predictFor(c *candidate, explain bool) (next *cluster.PodClass, prediction placement.Prediction) {
 	r.reservePending()
 	defer r.cluster.Try()()
 	r.showTaints(c.steer, true)

@@ -62,7 +62,7 @@ func (r *run) surgeable(c *candidate) *move.Hold {
 		return move.Holdf(move.Scaling, 0, "%s has %d pods and wants %d", pod.Workload(), c.replicas.Live, c.replicas.Desired)
 	}
 	// The replacement adds a healthy pod, so a budget that is only just met will allow the eviction.
-	if budgets := r.cluster.Budgets(pod.Template); len(budgets) > 1 || len(budgets) == 1 && budgets[0].Healthy < budgets[0].DesiredHealthy {
+	if budgets := r.cluster.Budgets(pod.PodClass); len(budgets) > 1 || len(budgets) == 1 && budgets[0].Healthy < budgets[0].DesiredHealthy {
 		return r.overBudget(pod, budgets)
 	}
 	return nil

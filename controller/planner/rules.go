@@ -48,7 +48,7 @@ type candidate struct {
 	node     *cluster.NodeState
 	replicas cluster.Replicas
 	// next and prediction are set by the landing rule, if it had to predict.
-	next       *cluster.Template
+	next       *cluster.PodClass
 	prediction placement.Prediction
 	// surges says that the replacement would start first. steer are the nodes that
 	// must gain a taint for the move to help, and tie says that it goes on a tie.

@@ -171,7 +171,7 @@ func (r *run) accept(c *candidate) {
 		r.decision.Rehearsed = append(r.decision.Rehearsed, m)
 		return
 	}
-	f := &flight{Move: m, next: c.next, replicas: c.replicas, budgets: r.cluster.Budgets(c.Pod.Template), futile: r.futileLandings(c)}
+	f := &flight{Move: m, next: c.next, replicas: c.replicas, budgets: r.cluster.Budgets(c.Pod.PodClass), futile: r.futileLandings(c)}
 	r.flights = append(r.flights, f)
 	f.counted, f.tie = r.ownTaints(), c.tie
 	if likely := c.prediction.Likely; likely != nil {
@@ -252,6 +252,6 @@ func (r *run) Note(text string) {
 }
 
 // DefaultSpread implements strategies.Planner.
-func (r *run) DefaultSpread(t *cluster.Template) []cluster.Spread {
+func (r *run) DefaultSpread(t *cluster.PodClass) []cluster.Spread {
 	return r.predictor.ConfiguredSpread(t)
 }

@@ -109,7 +109,7 @@ func (p *Planner) finishSurge(f *flight, now time.Time, progress *Progress) {
 	if !f.shown || !p.cluster.Serving(p.current(f.replacement)) || others < f.replicas.Serving {
 		return
 	}
-	for _, budget := range p.cluster.Budgets(old.Template) {
+	for _, budget := range p.cluster.Budgets(old.PodClass) {
 		if old.Ready && budget.Allowed == 0 {
 			return // its status has yet to count the replacement
 		}

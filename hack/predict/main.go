@@ -94,7 +94,7 @@ func serve(configFile string, minor int) error {
 		}
 		if pod, ok := object.(*cluster.Pod); !ok || !r.Ask {
 			model.Put(object)
-		} else if err := out.Encode(answerOf(predictor.Predict(pod.Template, placement.Options{Explain: true}))); err != nil {
+		} else if err := out.Encode(answerOf(predictor.Predict(pod.PodClass, placement.Options{Explain: true}))); err != nil {
 			return err
 		}
 	}

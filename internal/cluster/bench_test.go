@@ -21,7 +21,7 @@ func BenchmarkShrinkPod(b *testing.B) {
 		first := cluster.ShrinkPod(pod)
 		b.ReportAllocs()
 		for b.Loop() {
-			if cluster.ShrinkPod(pod).Template != first.Template {
+			if cluster.ShrinkPod(pod).PodClass != first.PodClass {
 				b.Fatal("the template is not shared")
 			}
 		}
@@ -66,11 +66,11 @@ func BenchmarkModel(b *testing.B) {
 			{"what-if", func() {
 				defer c.Try()()
 				c.Delete(pod.Key())
-				c.Put(pod.StandIn(pod.Template, "n1", true, ct.Now))
+				c.Put(pod.StandIn(pod.PodClass, "n1", true, ct.Now))
 			}},
 			{"select", func() {
 				for group := range c.Select(ct.Namespace, selector) {
-					c.Seeking(group.Template)
+					c.Seeking(group.PodClass)
 				}
 			}},
 		} {

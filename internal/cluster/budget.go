@@ -24,8 +24,8 @@ type BudgetStatus struct {
 // Key implements Object.
 func (b *Budget) Key() Key { return Key{KindBudget, b.Namespace, b.Name} }
 
-// Covers reports whether the budget selects pods with this template.
-func (b *Budget) Covers(t *Template) bool {
+// Covers reports whether the budget selects pods with this class.
+func (b *Budget) Covers(t *PodClass) bool {
 	return b.Namespace == t.Namespace && b.Selector.Matches(labels.Set(t.Labels))
 }
 
@@ -39,8 +39,8 @@ func ShrinkBudget(pdb *policyv1.PodDisruptionBudget) *Budget {
 	}}
 }
 
-// Budgets returns the budgets that select pods with this template, in no order.
-func (c *Cluster) Budgets(t *Template) []*Budget {
+// Budgets returns the budgets that select pods with this class, in no order.
+func (c *Cluster) Budgets(t *PodClass) []*Budget {
 	var budgets []*Budget
 	for budget := range List[*Budget](c, KindBudget, t.Namespace) {
 		if budget.Covers(t) {

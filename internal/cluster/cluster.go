@@ -68,7 +68,7 @@ type Cluster struct {
 	nodeIndex
 	groupIndex
 	workloads   map[string]map[Key]*Workload
-	showing     signIndex
+	indexed     workloadIndexes
 	unscheduled map[*Pod]struct{}
 	estimates   map[estimatesKey]estimates
 

@@ -185,7 +185,7 @@ func (w *world) checkTotals(state *cluster.NodeState) {
 	for _, pod := range w.same("pods on "+state.Name, state.Pods, func(p *cluster.Pod) bool { return p.Node == state.Name }) {
 		add(&used, pod, !pod.Finished())
 		add(&staying, pod, pod.Live())
-		if got, want := w.model.Admission(pod.Rules).Admits(state), pod.Rules.Selects(state.Node) && len(state.Taints) == 0; got != want {
+		if got, want := w.model.NodeMatches(pod.Rules).Admits(state), pod.Rules.Selects(state.Node) && len(state.Taints) == 0; got != want {
 			w.Fatalf("the cached verdict on %s for %s is %t", state.Name, pod, got)
 		}
 		zones := w.model.Domains(pod.Rules, &cluster.Spread{TopologyKey: corev1.LabelTopologyZone, HonorAffinity: true})
@@ -196,10 +196,10 @@ func (w *world) checkTotals(state *cluster.NodeState) {
 	if diff := cmp.Diff([]cluster.Demand{used, staying}, []cluster.Demand{state.Used, state.Staying}, cmpopts.EquateEmpty()); diff != "" {
 		w.Fatalf("totals of %s (-want +got):\n%s", state.Name, diff)
 	}
-	brief := w.model.Briefs()[state.Index]
-	if brief.Requested.MilliCPU != used.Requests.MilliCPU || brief.Requested.Pods != used.Requests.Pods || brief.NonZero.Memory != used.NonZero.Memory ||
-		brief.Allocatable.MilliCPU != state.Allocatable.MilliCPU || brief.Tainted != (len(state.Taints) > 0) {
-		w.Fatalf("the brief of %s is out of date: %+v", state.Name, brief)
+	summary := w.model.NodeSummaries()[state.Index]
+	if summary.Requested.MilliCPU != used.Requests.MilliCPU || summary.Requested.Pods != used.Requests.Pods || summary.NonZero.Memory != used.NonZero.Memory ||
+		summary.Allocatable.MilliCPU != state.Allocatable.MilliCPU || summary.Tainted != (len(state.Taints) > 0) {
+		w.Fatalf("the brief of %s is out of date: %+v", state.Name, summary)
 	}
 	w.same("port users", state.PortUsers, func(p *cluster.Pod) bool { return p.Node == state.Name && len(p.Ports) > 0 && !p.Finished() })
 }
@@ -220,15 +220,15 @@ func (w *world) checkWorkloads() {
 }
 
 func (w *world) checkSigns() {
-	for sign, shows := range map[cluster.Sign]func(*cluster.Pod) bool{
-		cluster.SignFailed:       func(p *cluster.Pod) bool { return p.Phase == corev1.PodFailed },
-		cluster.SignRestarted:    func(p *cluster.Pod) bool { return p.Restarts > 0 },
-		cluster.SignChoosesNodes: func(p *cluster.Pod) bool { return len(p.Rules.NodeSelector) > 0 },
-		cluster.SignAffinity:     func(p *cluster.Pod) bool { return len(p.Affinity) > 0 },
-		cluster.SignAntiAffinity: func(p *cluster.Pod) bool { return len(p.AntiAffinity) > 0 },
-		cluster.SignSpread:       func(p *cluster.Pod) bool { return len(p.Spread) > 0 },
-		cluster.SignMoveMark:     func(p *cluster.Pod) bool { return len(p.Marks) > 0 },
-		cluster.SignSharesNode: func(p *cluster.Pod) bool {
+	for index, shows := range map[cluster.Index]func(*cluster.Pod) bool{
+		cluster.IndexFailed:       func(p *cluster.Pod) bool { return p.Phase == corev1.PodFailed },
+		cluster.IndexRestarted:    func(p *cluster.Pod) bool { return p.Restarts > 0 },
+		cluster.IndexChoosesNodes: func(p *cluster.Pod) bool { return len(p.Rules.NodeSelector) > 0 },
+		cluster.IndexAffinity:     func(p *cluster.Pod) bool { return len(p.Affinity) > 0 },
+		cluster.IndexAntiAffinity: func(p *cluster.Pod) bool { return len(p.AntiAffinity) > 0 },
+		cluster.IndexSpread:       func(p *cluster.Pod) bool { return len(p.Spread) > 0 },
+		cluster.IndexMoveMark:     func(p *cluster.Pod) bool { return len(p.Marks) > 0 },
+		cluster.IndexSharesNode: func(p *cluster.Pod) bool {
 			return slices.ContainsFunc(w.model.Workload(p.Workload()).Pods, func(other *cluster.Pod) bool {
 				return other != p && p.Node != "" && other.Node == p.Node
 			})
@@ -237,9 +237,9 @@ func (w *world) checkSigns() {
 		want := slices.DeleteFunc(slices.Collect(w.model.Workloads("")), func(workload *cluster.Workload) bool {
 			return !slices.ContainsFunc(workload.Pods, shows)
 		})
-		got := slices.Collect(w.model.Showing(sign))
+		got := slices.Collect(w.model.Indexed(index))
 		if len(got) != len(want) || slices.ContainsFunc(want, func(workload *cluster.Workload) bool { return !slices.Contains(got, workload) }) {
-			w.Fatalf("sign %d is shown by %v, want %v", sign, got, want)
+			w.Fatalf("sign %d is shown by %v, want %v", index, got, want)
 		}
 	}
 }
@@ -274,17 +274,17 @@ func (w *world) checkGroups() {
 	subject, _ := w.pod().(*cluster.Pod)
 	for _, term := range subject.AntiAffinity {
 		w.same("SelectTerm", w.residents(w.model.SelectTerm(&term)), func(p *cluster.Pod) bool {
-			return resides(p) && w.model.Matches(&term, p.Template)
+			return resides(p) && w.model.Matches(&term, p.PodClass)
 		})
 	}
 	seeks := func(p *cluster.Pod) bool {
 		return resides(p) && (slices.ContainsFunc(slices.Concat(p.AntiAffinity, p.Preferred), func(term cluster.Term) bool {
-			return w.model.Matches(&term, subject.Template)
+			return w.model.Matches(&term, subject.PodClass)
 		}) || slices.ContainsFunc(p.Spread, func(spread cluster.Spread) bool {
 			return p.Namespace == subject.Namespace && spread.Selector.Matches(labels.Set(subject.Labels))
 		}))
 	}
 	// Seeking may return more than it must.
-	found := slices.DeleteFunc(w.residents(slices.Values(w.model.Seeking(subject.Template))), func(p *cluster.Pod) bool { return !seeks(p) })
+	found := slices.DeleteFunc(w.residents(slices.Values(w.model.Seeking(subject.PodClass))), func(p *cluster.Pod) bool { return !seeks(p) })
 	w.same("Seeking", found, seeks)
 }

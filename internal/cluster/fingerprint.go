@@ -34,8 +34,8 @@ func digestOf(pod *corev1.Pod, write func(*fingerprint, *corev1.Pod)) digest {
 	return digest{maphash.Bytes(seeds[0], f.bytes), maphash.Bytes(seeds[1], f.bytes)}
 }
 
-func templateOf(pod *corev1.Pod) *Template {
-	return templates.share(digestOf(pod, (*fingerprint).template), func() *Template { return newTemplate(pod) })
+func classOf(pod *corev1.Pod) *PodClass {
+	return classes.share(digestOf(pod, (*fingerprint).class), func() *PodClass { return newPodClass(pod) })
 }
 
 func rulesOf(pod *corev1.Pod) *NodeRules {
@@ -50,7 +50,7 @@ func (f *fingerprint) rules(pod *corev1.Pod) {
 	repeated(f, pod.Spec.Tolerations)
 }
 
-func (f *fingerprint) template(pod *corev1.Pod) {
+func (f *fingerprint) class(pod *corev1.Pod) {
 	spec := &pod.Spec
 	f.text(pod.Namespace, spec.SchedulerName, string(pod.Status.QOSClass))
 	f.pairs(pod.Labels, nil)

@@ -95,21 +95,21 @@ func mutate(v reflect.Value, path string, check func(path string) (matters bool)
 	}
 }
 
-// Two pods with one fingerprint share a Template, so whatever newTemplate reads
+// Two pods with one fingerprint share a PodClass, so whatever newPodClass reads
 // must be in the fingerprint.
-func TestTheFingerprintCoversTheTemplate(t *testing.T) {
+func TestTheFingerprintCoversTheClass(t *testing.T) {
 	missed := map[string]bool{}
 	for seed := range int64(12) {
 		pod := randomPod(seed)
 		original := pod.DeepCopy()
-		digest, template := digestOf(pod, (*fingerprint).template), newTemplate(original)
+		digest, class := digestOf(pod, (*fingerprint).class), newPodClass(original)
 		rulesDigest := digestOf(pod, (*fingerprint).rules)
 		mutate(reflect.ValueOf(pod).Elem(), "Pod", func(path string) bool {
-			noticed := digestOf(pod, (*fingerprint).template) != digest
-			sameTemplate := noticed || reflect.DeepEqual(newTemplate(pod), template)
+			noticed := digestOf(pod, (*fingerprint).class) != digest
+			sameClass := noticed || reflect.DeepEqual(newPodClass(pod), class)
 			sameRules := digestOf(pod, (*fingerprint).rules) != rulesDigest ||
-				reflect.DeepEqual(newNodeRules(pod.Spec.NodeSelector, nodeAffinityOf(pod), pod.Spec.Tolerations), template.Rules)
-			if (!sameTemplate || !sameRules) && !missed[path] {
+				reflect.DeepEqual(newNodeRules(pod.Spec.NodeSelector, nodeAffinityOf(pod), pod.Spec.Tolerations), class.Rules)
+			if (!sameClass || !sameRules) && !missed[path] {
 				missed[path] = true
 				t.Errorf("seed %d: %s changes what is built, but not its fingerprint", seed, path)
 			}
@@ -119,13 +119,13 @@ func TestTheFingerprintCoversTheTemplate(t *testing.T) {
 }
 
 func TestASharedValueIsForgottenWithItsLastUser(t *testing.T) {
-	var shared table[Template]
+	var shared table[PodClass]
 	size := func() int {
 		shared.mu.Lock()
 		defer shared.mu.Unlock()
 		return len(shared.values)
 	}
-	build := func() *Template { return &Template{} }
+	build := func() *PodClass { return &PodClass{} }
 	kept := shared.share(digest{1}, build)
 	shared.share(digest{2}, build)
 	for tries := 0; size() > 1; tries++ {

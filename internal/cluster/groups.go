@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 )
 
-// Group is the bound, unfinished pods that share a Template. Selectors are
+// Group is the bound, unfinished pods that share a PodClass. Selectors are
 // matched against groups, so their cost doesn't grow with the replica count.
 type Group struct {
-	*Template
+	*PodClass
 	// Residents include terminating pods, and are in no order.
 	Residents []Resident
 }
@@ -29,13 +29,13 @@ type tag struct{ namespace, key, value string }
 const claimTag = " claim"
 
 type groupIndex struct {
-	groups map[*Template]*Group
+	groups map[*PodClass]*Group
 	// having finds groups by what their pods have, seeking by what their terms select.
 	having, seeking map[tag][]*Group
 }
 
 func newGroupIndex() groupIndex {
-	return groupIndex{groups: map[*Template]*Group{}, having: map[tag][]*Group{}, seeking: map[tag][]*Group{}}
+	return groupIndex{groups: map[*PodClass]*Group{}, having: map[tag][]*Group{}, seeking: map[tag][]*Group{}}
 }
 
 // Select yields the groups of a namespace whose labels match.
@@ -75,8 +75,8 @@ func (c *Cluster) SelectTerm(term *Term) iter.Seq[*Group] {
 }
 
 // Seeking returns, once each, every group with an affinity term or spread
-// constraint that selects pods with this template, and perhaps a few more.
-func (c *Cluster) Seeking(t *Template) []*Group {
+// constraint that selects pods with this class, and perhaps a few more.
+func (c *Cluster) Seeking(t *PodClass) []*Group {
 	if len(c.seeking) == 0 {
 		return nil
 	}
@@ -139,7 +139,7 @@ func tagsOf(namespace string, requirement *labels.Requirement) []tag {
 	return tags
 }
 
-func (t *Template) havingTags() []tag {
+func (t *PodClass) havingTags() []tag {
 	tags := []tag{{namespace: t.Namespace}}
 	for key, value := range t.Labels {
 		tags = append(tags, tag{t.Namespace, key, value})
@@ -152,7 +152,7 @@ func (t *Template) havingTags() []tag {
 	return tags
 }
 
-func (t *Template) seekingTags() []tag {
+func (t *PodClass) seekingTags() []tag {
 	var tags []tag
 	add := func(namespace string, selector labels.Selector) {
 		requirements, _ := selector.Requirements()
@@ -183,10 +183,10 @@ func (c *Cluster) joinGroup(pod *Pod, node *NodeState) {
 	if pod.Finished() {
 		return
 	}
-	group := c.groups[pod.Template]
+	group := c.groups[pod.PodClass]
 	if group == nil {
-		group = &Group{Template: pod.Template}
-		c.groups[pod.Template] = group
+		group = &Group{PodClass: pod.PodClass}
+		c.groups[pod.PodClass] = group
 		for _, t := range pod.havingTags() {
 			c.having[t] = append(c.having[t], group)
 		}
@@ -201,11 +201,11 @@ func (c *Cluster) leaveGroup(pod *Pod) {
 	if pod.Finished() {
 		return
 	}
-	group := c.groups[pod.Template]
+	group := c.groups[pod.PodClass]
 	if group.Residents = without(group.Residents, Resident{pod, c.states[pod.Node]}); len(group.Residents) > 0 {
 		return
 	}
-	delete(c.groups, pod.Template)
+	delete(c.groups, pod.PodClass)
 	untag(c.having, pod.havingTags(), group)
 	untag(c.seeking, pod.seekingTags(), group)
 }

@@ -15,7 +15,7 @@ type table[T any] struct {
 }
 
 var (
-	templates table[Template]
+	classes   table[PodClass]
 	nodeRules table[NodeRules]
 )
 

@@ -45,15 +45,15 @@ func (n *NodeState) Open() bool { return n.inService && !n.Silent }
 
 type nodeIndex struct {
 	// states also has an entry, with a nil Node, for a node known only from pods.
-	states map[string]*NodeState
-	sorted []*NodeState
-	briefs []Brief
+	states    map[string]*NodeState
+	sorted    []*NodeState
+	summaries []NodeSummary
 	// roster is nil until it is needed, and again when a node comes or goes.
 	roster      *roster
 	imageCounts map[unique.Handle[string]]int
 	nodeEpoch   uint64
 	labelEpoch  uint64
-	admissions  map[*NodeRules]*Admission
+	nodeMatches map[*NodeRules]*NodeMatches
 	domains     map[domainsKey]Domains
 	topologies  map[string]*Topology
 }
@@ -61,7 +61,7 @@ type nodeIndex struct {
 func newNodeIndex() nodeIndex {
 	return nodeIndex{
 		states: map[string]*NodeState{}, imageCounts: map[unique.Handle[string]]int{},
-		admissions: map[*NodeRules]*Admission{}, domains: map[domainsKey]Domains{}, topologies: map[string]*Topology{},
+		nodeMatches: map[*NodeRules]*NodeMatches{}, domains: map[domainsKey]Domains{}, topologies: map[string]*Topology{},
 	}
 }
 
@@ -107,13 +107,13 @@ func (c *Cluster) indexNode(name string, node *Node) {
 	switch {
 	case old == nil || node == nil || !maps.Equal(old.Labels, node.Labels):
 		c.nodeEpoch, c.labelEpoch = c.nodeEpoch+1, c.labelEpoch+1
-		clear(c.admissions)
+		clear(c.nodeMatches)
 		clear(c.domains)
 		clear(c.topologies)
 	case !old.repelsLike(node):
 		c.nodeEpoch++
-		for _, admission := range c.admissions {
-			admission.verdicts[state.Index], admission.favourites = 0, nil
+		for _, matches := range c.nodeMatches {
+			matches.verdicts[state.Index], matches.favourites = 0, nil
 		}
 		maps.DeleteFunc(c.domains, func(key domainsKey, _ Domains) bool { return key.honorTaints })
 	}
@@ -125,15 +125,15 @@ func (c *Cluster) indexNode(name string, node *Node) {
 	switch {
 	case old == nil:
 		at, _ := slices.BinarySearchFunc(c.sorted, name, func(n *NodeState, name string) int { return cmp.Compare(n.Name, name) })
-		c.sorted, c.briefs = slices.Insert(c.sorted, at, state), slices.Insert(c.briefs, at, Brief{})
+		c.sorted, c.summaries = slices.Insert(c.sorted, at, state), slices.Insert(c.summaries, at, NodeSummary{})
 		c.renumber(at)
 	case node == nil:
 		c.sorted = slices.Delete(c.sorted, state.Index, state.Index+1)
-		c.briefs = slices.Delete(c.briefs, state.Index, state.Index+1)
+		c.summaries = slices.Delete(c.summaries, state.Index, state.Index+1)
 		c.renumber(state.Index)
 		c.dropIfUnused(name, state)
 	}
-	c.rebrief(state)
+	c.summarize(state)
 }
 
 func (c *Cluster) renumber(from int) {
@@ -157,7 +157,7 @@ func (c *Cluster) countImages(node *Node, by int) {
 func (c *Cluster) indexLease(node string, expired bool) {
 	state := c.stateOf(node)
 	state.Silent = expired
-	c.rebrief(state)
+	c.summarize(state)
 	c.dropIfUnused(node, state)
 }
 
@@ -165,7 +165,7 @@ func (c *Cluster) seat(pod *Pod) *NodeState {
 	state := c.stateOf(pod.Node)
 	state.Pods = append(state.Pods, pod)
 	state.count(pod, 1)
-	c.rebrief(state)
+	c.summarize(state)
 	if len(pod.Ports) > 0 && !pod.Finished() {
 		state.PortUsers = append(state.PortUsers, pod)
 	}
@@ -177,7 +177,7 @@ func (c *Cluster) unseat(pod *Pod) {
 	state.Pods = without(state.Pods, pod)
 	state.PortUsers = without(state.PortUsers, pod)
 	state.count(pod, -1)
-	c.rebrief(state)
+	c.summarize(state)
 	c.dropIfUnused(pod.Node, state)
 }
 

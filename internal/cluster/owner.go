@@ -122,11 +122,11 @@ func ShrinkReplicationController(rc *corev1.ReplicationController) *Owner {
 	return newOwner(KindReplicationController, &rc.ObjectMeta, rc.Spec.Replicas).makes(selector, rc.Spec.Template)
 }
 
-// Replacement returns the template of the pod that would replace this one.
+// Replacement returns the class of the pod that would replace this one.
 //
 // It starts from the pod, which shows what admission added, and corrects it
 // from the owner: a resize is lost, and a nodeName bypasses the scheduler.
-func (c *Cluster) Replacement(pod *Pod) *Template {
+func (c *Cluster) Replacement(pod *Pod) *PodClass {
 	demand, pin := pod.Fresh, ""
 	if owner := c.Owner(pod.OwnerKey()); owner != nil && owner.MakesPods() {
 		pin = owner.PinnedTo
@@ -139,9 +139,9 @@ func (c *Cluster) Replacement(pod *Pod) *Template {
 	resized := demand.Requests.exceeds(&pod.Requests) || pod.Requests.exceeds(&demand.Requests)
 	asked := pod.Marks.Has(MarkMove)
 	if pin == "" && !resized && !asked {
-		return pod.Template
+		return pod.PodClass
 	}
-	next := *pod.Template
+	next := *pod.PodClass
 	next.Demand, next.Fresh, next.PinnedTo = demand, demand, pin
 	next.Marks = nil
 	return &next
@@ -149,9 +149,9 @@ func (c *Cluster) Replacement(pod *Pod) *Template {
 
 // ReusesName reports whether the pod's replacement is made only once the pod
 // itself is gone.
-func (t *Template) ReusesName() bool {
+func (t *PodClass) ReusesName() bool {
 	return slices.Contains([]Kind{KindStatefulSet, KindDaemonSet}, t.Owner.Kind)
 }
 
 // BelongsToNode reports whether the pod is part of its node, and would not run elsewhere.
-func (t *Template) BelongsToNode() bool { return t.Static || t.Owner.Kind == KindDaemonSet }
+func (t *PodClass) BelongsToNode() bool { return t.Static || t.Owner.Kind == KindDaemonSet }

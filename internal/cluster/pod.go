@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Pod is a shrunk Pod. What replicas have in common is in the shared Template.
+// Pod is a shrunk Pod. What replicas have in common is in the shared PodClass.
 type Pod struct {
-	*Template
+	*PodClass
 	Name string
 	UID  types.UID
 	// Node is "" until the pod is bound.
@@ -149,7 +149,7 @@ func (c *Cluster) Serving(pod *Pod) bool {
 // ShrinkPod keeps what reseat needs of a pod. It is safe for concurrent use.
 func ShrinkPod(pod *corev1.Pod) *Pod {
 	p := &Pod{
-		Template: templateOf(pod), Name: pod.Name, UID: pod.UID, Node: intern(pod.Spec.NodeName),
+		PodClass: classOf(pod), Name: pod.Name, UID: pod.UID, Node: intern(pod.Spec.NodeName),
 		Created: pod.CreationTimestamp.Time, Phase: corev1.PodPhase(intern(string(pod.Status.Phase))),
 		Terminating: pod.DeletionTimestamp != nil,
 	}

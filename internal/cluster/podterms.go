@@ -47,8 +47,8 @@ func (s *Spread) Equal(other *Spread) bool {
 	return a == b && (s == other || s.Selector.String() == other.Selector.String())
 }
 
-// Matches reports whether the term selects pods with this template.
-func (c *Cluster) Matches(term *Term, t *Template) bool {
+// Matches reports whether the term selects pods with this class.
+func (c *Cluster) Matches(term *Term, t *PodClass) bool {
 	return c.covers(term, t.Namespace) && term.Selector.Matches(labels.Set(t.Labels))
 }
 

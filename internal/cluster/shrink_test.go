@@ -36,7 +36,7 @@ func daemonOn(node string) ct.PodBuilder {
 	})
 }
 
-func TestWhichPodsShareATemplate(t *testing.T) {
+func TestWhichPodsShareAClass(t *testing.T) {
 	web := func() ct.PodBuilder { return ct.Pod("web").On("n1") }
 	for name, tc := range map[string]struct {
 		a, b   ct.PodBuilder
@@ -54,7 +54,7 @@ func TestWhichPodsShareATemplate(t *testing.T) {
 			p.Status.ContainerStatuses[0].Resources = &p.Spec.Containers[0].Resources
 		}), true},
 	} {
-		if got := tc.a.Shrunk().Template == tc.b.Shrunk().Template; got != tc.shared {
+		if got := tc.a.Shrunk().PodClass == tc.b.Shrunk().PodClass; got != tc.shared {
 			t.Errorf("%s: shared = %t", name, got)
 		}
 	}
@@ -160,7 +160,7 @@ func TestReplicasCountPodsThatServe(t *testing.T) {
 func TestAReplacementAsksForWhatItsOwnerDoes(t *testing.T) {
 	pod := ct.Pod("web").On("n1").Shrunk()
 	c := ct.Cluster(ct.Pod("web").Owners(1))
-	if c.Replacement(pod) != pod.Template {
+	if c.Replacement(pod) != pod.PodClass {
 		t.Error("an unchanged pod's replacement has a template of its own")
 	}
 	ct.Put(c, ct.Pod("web").Requests("1", "200Mi").Owners(1))

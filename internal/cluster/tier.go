@@ -20,7 +20,7 @@ const (
 var tierLabels = []string{Free: "koord-free", Batch: "koord-batch", Mid: "koord-mid", Prod: "koord-prod"}
 
 // Tier goes by Koordinator's label, else by its bands of priority, else by QoS.
-func (t *Template) Tier() Tier {
+func (t *PodClass) Tier() Tier {
 	if tier := slices.Index(tierLabels, t.Labels["koordinator.sh/priority-class"]); tier >= 0 {
 		return Tier(tier)
 	}

@@ -74,13 +74,13 @@ func (m Marks) Undo(key string) (Undo, error) {
 }
 
 // Released reports whether a surge has taken the pod from its ReplicaSet.
-func (t *Template) Released() bool { return t.Marks.Has(MarkReleased) }
+func (t *PodClass) Released() bool { return t.Marks.Has(MarkReleased) }
 
 // Origin returns the ReplicaSet of a Deployment's pod.
-func (t *Template) Origin() Origin { return Origin{t.Owner.Name, t.Owner.UID, t.Revision} }
+func (t *PodClass) Origin() Origin { return Origin{t.Owner.Name, t.Owner.UID, t.Revision} }
 
 // rejoin keeps a released pod in its workload. Its labels stay as the scheduler sees them.
-func (t *Template) rejoin() {
+func (t *PodClass) rejoin() {
 	undo, _ := t.Marks.Undo(MarkReleased) // whatever can be read is better than a bare pod
 	origin := undo.ReplicaSet
 	if origin.Name == "" || origin.Hash == "" {
@@ -97,10 +97,10 @@ func (t *Template) rejoin() {
 
 // Unlabelled returns the pod as the scheduler will see it once it is released.
 func (p *Pod) Unlabelled() *Pod {
-	pod, template := *p, *p.Template
-	template.Labels = maps.Clone(template.Labels)
-	delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-	pod.Template = &template
+	pod, class := *p, *p.PodClass
+	class.Labels = maps.Clone(class.Labels)
+	delete(class.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	pod.PodClass = &class
 	return &pod
 }
 

@@ -85,7 +85,7 @@ func TestAStandInUsesWhatItsPodDid(t *testing.T) {
 	c, poll := ct.Cluster(ct.Nodes("a", "b"), small, large), pollAt(0, 1000, "web")
 	poll.Pods.Set(ct.Namespace, "web-2", cluster.Sample{At: poll.At, Amount: cluster.Amount{MilliCPU: 600}})
 	usage, pod := c.Record(cluster.UsageNeed{Samples: 1}, poll), small.Shrunk()
-	moved := pod.StandIn(pod.Template, "b", true, ct.Now)
+	moved := pod.StandIn(pod.PodClass, "b", true, ct.Now)
 	for name, tc := range map[string]struct {
 		pod      *cluster.Pod
 		want     int64
@@ -93,7 +93,7 @@ func TestAStandInUsesWhatItsPodDid(t *testing.T) {
 	}{
 		"a later version of the pod":      {pod.Leaving(), 300, true},
 		"its stand-in on another node":    {moved, 300, false},
-		"the stand-in's own":              {moved.StandIn(pod.Template, "a", true, ct.Now), 300, false},
+		"the stand-in's own":              {moved.StandIn(pod.PodClass, "a", true, ct.Now), 300, false},
 		"a new replica, like the busiest": {small.Copy("web-3").Shrunk(), 600, false},
 	} {
 		if got, measured := usage.Of(tc.pod).MilliCPU, !usage.Measured(tc.pod).IsZero(); got != tc.want || measured != tc.measured {

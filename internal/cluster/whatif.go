@@ -44,14 +44,14 @@ func (p *Pod) AssumedOn(node string) *Pod {
 }
 
 // StandIn returns a made-up pod that takes the place of p's replacement.
-func (p *Pod) StandIn(template *Template, node string, ready bool, now time.Time) *Pod {
+func (p *Pod) StandIn(class *PodClass, node string, ready bool, now time.Time) *Pod {
 	phase := corev1.PodPending
 	if ready {
 		phase = corev1.PodRunning
 	}
 	// No real name holds a "+", so the stand-in can't displace a real pod.
 	return &Pod{
-		Template: template, Name: p.Name + "+" + string(p.UID), UID: p.UID + types.UID("+"), Node: node,
+		PodClass: class, Name: p.Name + "+" + string(p.UID), UID: p.UID + types.UID("+"), Node: node,
 		Created: now, Started: now, Phase: phase, Ready: ready, Assumed: true, standsFor: p.original(),
 	}
 }
@@ -61,10 +61,10 @@ func (p *Pod) original() *Pod { return cmp.Or(p.standsFor, p) }
 
 // Departed returns what can be said of a pod that is gone, from a record of it.
 func Departed(workload Key, name string, uid types.UID, node string) *Pod {
-	template := &Template{Namespace: workload.Namespace, Rules: newNodeRules(nil, nil, nil)}
+	class := &PodClass{Namespace: workload.Namespace, Rules: newNodeRules(nil, nil, nil)}
 	if workload.Kind != KindPod {
-		template.workload, template.OwnerKinds = workload, []string{string(workload.Kind)}
-		template.Owner = OwnerRef{Kind: workload.Kind, Name: workload.Name, Controller: true}
+		class.workload, class.OwnerKinds = workload, []string{string(workload.Kind)}
+		class.Owner = OwnerRef{Kind: workload.Kind, Name: workload.Name, Controller: true}
 	}
-	return &Pod{Template: template, Name: name, UID: uid, Node: node, Phase: corev1.PodRunning}
+	return &Pod{PodClass: class, Name: name, UID: uid, Node: node, Phase: corev1.PodRunning}
 }

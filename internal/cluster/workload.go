@@ -19,12 +19,12 @@ type Workload struct {
 	Key Key
 	// Pods are in every phase and in no order.
 	Pods []*Pod
-	// signs counts the pods that show each. Of those that share a node, it leaves one out.
-	signs [signCount]int32
+	// indexes counts the pods that put it in each Index. The first pod on a node doesn't count as sharing it.
+	indexes [indexCount]int32
 }
 
 // workloadOf works from the pod alone, so it needs no right to read ReplicaSets.
-func workloadOf(t *Template) Key {
+func workloadOf(t *PodClass) Key {
 	if name, ok := strings.CutSuffix(t.Owner.Name, "-"+t.Revision); ok && t.Owner.Kind == KindReplicaSet {
 		switch t.Revision {
 		case t.Labels[appsv1.DefaultDeploymentUniqueLabelKey]:
@@ -37,7 +37,7 @@ func workloadOf(t *Template) Key {
 }
 
 // OwnerKey names the pod's direct owner.
-func (t *Template) OwnerKey() Key { return Key{t.Owner.Kind, t.Namespace, t.Owner.Name} }
+func (t *PodClass) OwnerKey() Key { return Key{t.Owner.Kind, t.Namespace, t.Owner.Name} }
 
 // Workload names the pod's workload. A bare pod is its own.
 func (p *Pod) Workload() Key {
@@ -109,7 +109,7 @@ func (c *Cluster) Replicas(key Key) Replicas {
 }
 
 func (c *Cluster) indexInWorkload(old, current *Pod) {
-	if old != nil && current != nil && old.Template == current.Template && old.Node == current.Node && old.ownSigns() == current.ownSigns() {
+	if old != nil && current != nil && old.PodClass == current.PodClass && old.Node == current.Node && old.ownIndexes() == current.ownIndexes() {
 		pods := c.Workload(old.Workload()).Pods
 		pods[slices.Index(pods, old)] = current
 		return
@@ -135,7 +135,7 @@ func (c *Cluster) joinWorkload(pod *Pod) {
 		workload = &Workload{Key: key}
 		keyed[key] = workload
 	}
-	c.countSigns(workload, pod, 1)
+	c.countIndexes(workload, pod, 1)
 	workload.Pods = append(workload.Pods, pod)
 }
 
@@ -143,7 +143,7 @@ func (c *Cluster) leaveWorkload(pod *Pod) {
 	key := pod.Workload()
 	keyed := c.workloads[key.Namespace]
 	workload := keyed[key]
-	c.countSigns(workload, pod, -1)
+	c.countIndexes(workload, pod, -1)
 	if workload.Pods = without(workload.Pods, pod); len(workload.Pods) > 0 {
 		return
 	}

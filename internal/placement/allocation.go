@@ -70,15 +70,15 @@ func gaugesFor(gauges []gauge, resources []scoredResource, pod *cluster.Demand, 
 }
 
 func (g *gauge) read(c *cycle, id nodeID) (used, allocatable int64) {
-	switch brief := &c.briefs[id]; g.kind {
+	switch summary := &c.summaries[id]; g.kind {
 	case cpuResource:
-		return brief.Requested.MilliCPU, brief.Allocatable.MilliCPU
+		return summary.Requested.MilliCPU, summary.Allocatable.MilliCPU
 	case memoryResource:
-		return brief.Requested.Memory, brief.Allocatable.Memory
+		return summary.Requested.Memory, summary.Allocatable.Memory
 	case cpuWithStandIns:
-		return brief.NonZero.MilliCPU, brief.Allocatable.MilliCPU
+		return summary.NonZero.MilliCPU, summary.Allocatable.MilliCPU
 	case memoryWithStandIns:
-		return brief.NonZero.Memory, brief.Allocatable.Memory
+		return summary.NonZero.Memory, summary.Allocatable.Memory
 	default:
 		return c.nodes[id].Used.Requests.Get(g.Name), c.nodes[id].Allocatable.Get(g.Name)
 	}

@@ -44,10 +44,10 @@ func BenchmarkPredict(b *testing.B) {
 			{"no-room", ct.Pod("app1").Requests("17", "1Gi")},
 		} {
 			b.Run(fmt.Sprint(nodes, "/", tc.name), func(b *testing.B) {
-				p, template := New(c, nil, 0), tc.pod.Shrunk().Template
+				p, class := New(c, nil, 0), tc.pod.Shrunk().PodClass
 				b.ReportAllocs()
 				for b.Loop() {
-					p.Predict(template, Options{})
+					p.Predict(class, Options{})
 				}
 			})
 		}

@@ -47,11 +47,11 @@ func otherUser(c *cluster.Cluster, pod *cluster.Pod, claim string) (first *clust
 
 // AnyUnsafe is Unsafe for the first of a prediction's winners that is so, the
 // pod's own node apart.
-func (p *Predictor) AnyUnsafe(t *cluster.Template, prediction *Prediction, own *cluster.NodeState) *move.Hold {
+func (p *Predictor) AnyUnsafe(t *cluster.PodClass, prediction *Prediction, own *cluster.NodeState) *move.Hold {
 	c := p.cycle.cluster
-	briefs, doubtful := c.Briefs(), len(driversOf(c, t)) > 0
+	summaries, doubtful := c.NodeSummaries(), len(driversOf(c, t)) > 0
 	for id := range prediction.Landings.Indexes() {
-		doubtful = doubtful || !briefs[id].Dependable
+		doubtful = doubtful || !summaries[id].Dependable
 	}
 	if !doubtful {
 		return nil
@@ -66,7 +66,7 @@ func (p *Predictor) AnyUnsafe(t *cluster.Template, prediction *Prediction, own *
 
 // Unsafe returns what the scheduler would get wrong about this node: it would
 // place such a pod there, but the pod would not run as it does now.
-func (p *Predictor) Unsafe(t *cluster.Template, node *cluster.NodeState) *move.Hold {
+func (p *Predictor) Unsafe(t *cluster.PodClass, node *cluster.NodeState) *move.Hold {
 	switch {
 	case !node.Ready:
 		return move.Holdf(move.UnsafeNode, move.OnRoom, "it could land on %s, which is not Ready", node.Name)
@@ -97,7 +97,7 @@ func runsDriver(c *cluster.Cluster, node *cluster.NodeState, driver string) bool
 }
 
 // driversOf returns the CSI drivers that a node needs for the pod's volumes.
-func driversOf(c *cluster.Cluster, t *cluster.Template) []string {
+func driversOf(c *cluster.Cluster, t *cluster.PodClass) []string {
 	drivers := slices.Clip(t.Volumes.Drivers)
 	add := func(claim *cluster.Claim) {
 		// A class's provisioner need not be a CSI driver at all.

@@ -59,7 +59,7 @@ func TestConfiguredSpread(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			tc.cluster = parts{ct.Pod("web").Owners(1)}
 			got := ""
-			for _, constraint := range tc.predictor(t).ConfiguredSpread(tc.pod.Shrunk().Template) {
+			for _, constraint := range tc.predictor(t).ConfiguredSpread(tc.pod.Shrunk().PodClass) {
 				got += constraint.TopologyKey + " " + constraint.Selector.String()
 			}
 			if got != tc.want {

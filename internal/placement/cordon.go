@@ -14,7 +14,7 @@ func (f *cordonFilter) prepare(c *cycle) bool {
 	return c.index.anyCordoned && !c.pod.Rules.Tolerates(&cordonTaint)
 }
 
-func (f *cordonFilter) admits(id nodeID) bool { return !f.briefs[id].Cordoned }
+func (f *cordonFilter) admits(id nodeID) bool { return !f.summaries[id].Cordoned }
 
 func (*cordonFilter) complain(reasons []string, _ nodeID) []string {
 	return append(reasons, "node(s) were unschedulable")

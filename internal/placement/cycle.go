@@ -13,11 +13,11 @@ type cycle struct {
 	storage storageIndex
 	spreads selectorCache
 
-	pod       *cluster.Template
+	pod       *cluster.PodClass
 	profile   *profile
 	nodes     []*cluster.NodeState
-	briefs    []cluster.Brief
-	admission *cluster.Admission
+	summaries []cluster.NodeSummary
+	matches   *cluster.NodeMatches
 	mounts    []mount
 	// spread is the pod's own constraints, or else the profile's.
 	spread []cluster.Spread
@@ -29,19 +29,19 @@ type cycle struct {
 }
 
 // begin starts a prediction, unless something rules out every node or hides the answer.
-func (c *cycle) begin(t *cluster.Template, profile *profile) *move.Hold {
+func (c *cycle) begin(t *cluster.PodClass, profile *profile) *move.Hold {
 	switch {
 	case t.Gated:
 		return move.Holdf(move.Unpredictable, move.OnRoom, "a scheduling gate keeps the pod from the scheduler")
 	case t.ResourceClaims:
 		return move.Holdf(move.Unpredictable, move.OnRoom, "the pod has a resource claim, and reseat can't tell where devices are free")
 	}
-	c.pod, c.profile, c.nodes, c.briefs, c.lent = t, profile, c.cluster.Nodes(), c.cluster.Briefs(), 0
+	c.pod, c.profile, c.nodes, c.summaries, c.lent = t, profile, c.cluster.Nodes(), c.cluster.NodeSummaries(), 0
 	c.index.refresh(c.cluster)
 	if hold := c.resolveMounts(); hold != nil {
 		return hold
 	}
-	c.admission, c.seekers, c.spread = c.cluster.Admission(t.Rules), c.cluster.Seeking(t), t.Spread
+	c.matches, c.seekers, c.spread = c.cluster.NodeMatches(t.Rules), c.cluster.Seeking(t), t.Spread
 	if len(t.Spread) == 0 {
 		c.spread = c.spreads.defaults(c.cluster, t, profile)
 	}

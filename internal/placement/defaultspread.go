@@ -13,7 +13,7 @@ import (
 // ConfiguredSpread returns the default constraints that the scheduler's
 // configuration lists for a pod with none of its own. The system's built-in
 // defaults are not among them. The result is shared.
-func (p *Predictor) ConfiguredSpread(t *cluster.Template) []cluster.Spread {
+func (p *Predictor) ConfiguredSpread(t *cluster.PodClass) []cluster.Spread {
 	profile := p.config.profile(t.Scheduler)
 	if len(t.Spread) > 0 || profile.systemSpread {
 		return nil
@@ -34,7 +34,7 @@ func (p *Predictor) ConfiguresSpread() bool {
 // selectorCache saves going through a namespace's Services for every prediction.
 type selectorCache struct {
 	services uint64
-	known    map[*cluster.Template]defaultSpread
+	known    map[*cluster.PodClass]defaultSpread
 }
 
 type defaultSpread struct {
@@ -43,13 +43,13 @@ type defaultSpread struct {
 	constraints []cluster.Spread
 }
 
-// mostTemplates bounds the cache, which keeps its templates alive.
-const mostTemplates = 4096
+// maxCachedClasses bounds the cache, which keeps its classes alive.
+const maxCachedClasses = 4096
 
 // defaults returns the profile's constraints, aimed at the pod's siblings.
-func (s *selectorCache) defaults(c *cluster.Cluster, t *cluster.Template, profile *profile) []cluster.Spread {
-	if version := c.Version(cluster.KindService); s.known == nil || s.services != version || len(s.known) >= mostTemplates {
-		s.services, s.known = version, map[*cluster.Template]defaultSpread{}
+func (s *selectorCache) defaults(c *cluster.Cluster, t *cluster.PodClass, profile *profile) []cluster.Spread {
+	if version := c.Version(cluster.KindService); s.known == nil || s.services != version || len(s.known) >= maxCachedClasses {
+		s.services, s.known = version, map[*cluster.PodClass]defaultSpread{}
 	}
 	var spread defaultSpread
 	if t.Owner.Controller && slices.Contains(spreadOwners, t.Owner.Kind) {
@@ -72,7 +72,7 @@ func (s *selectorCache) defaults(c *cluster.Cluster, t *cluster.Template, profil
 var spreadOwners = []cluster.Kind{cluster.KindReplicaSet, cluster.KindStatefulSet, cluster.KindReplicationController}
 
 // siblings selects the pods that share the pod's owner and all of its Services.
-func (d *defaultSpread) siblings(c *cluster.Cluster, t *cluster.Template) labels.Selector {
+func (d *defaultSpread) siblings(c *cluster.Cluster, t *cluster.PodClass) labels.Selector {
 	shared := labels.Set{}
 	for service := range cluster.List[*cluster.Service](c, cluster.KindService, t.Namespace) {
 		if labels.ValidatedSetSelector(service.Selector).Matches(labels.Set(t.Labels)) {

@@ -8,16 +8,16 @@ import (
 // any that the profile adds to all its pods.
 type nodeAffinityFilter struct {
 	*cycle
-	own, added *cluster.Admission
+	own, added *cluster.NodeMatches
 }
 
 func (*nodeAffinityFilter) plugin() plugin { return nodeAffinity }
 
 func (f *nodeAffinityFilter) prepare(c *cycle) bool {
 	f.cycle = c
-	f.own, f.added = c.admission, nil
+	f.own, f.added = c.matches, nil
 	if added := c.profile.addedAffinity; added != nil && added.Requires() && c.pod.PinnedTo == "" {
-		f.added = c.cluster.Admission(added)
+		f.added = c.cluster.NodeMatches(added)
 	}
 	return f.added != nil || c.pod.Rules.Requires()
 }
@@ -50,7 +50,7 @@ func (s *nodeAffinityScorer) prepare(c *cycle) bool {
 		if s.weights == nil {
 			s.weights = c.counters(len(c.nodes))
 		}
-		for id, weight := range c.cluster.Admission(rules).Preferences(c.cluster) {
+		for id, weight := range c.cluster.NodeMatches(rules).Preferences(c.cluster) {
 			s.weights[id] += weight
 		}
 	}

@@ -37,11 +37,11 @@ func (x *nodeIndex) refresh(c *cluster.Cluster) {
 	}
 	x.epoch, x.labelEpoch = c.NodeEpoch(), c.LabelEpoch()
 	x.discouraging, x.anyCordoned, x.anyTainted = nil, false, false
-	briefs := c.Briefs()
-	for id := range briefs {
-		brief := &briefs[id]
-		x.anyCordoned, x.anyTainted = x.anyCordoned || brief.Cordoned, x.anyTainted || brief.Tainted
-		if brief.Tainted && slices.ContainsFunc(x.nodes[id].Taints, discourages) {
+	summaries := c.NodeSummaries()
+	for id := range summaries {
+		summary := &summaries[id]
+		x.anyCordoned, x.anyTainted = x.anyCordoned || summary.Cordoned, x.anyTainted || summary.Tainted
+		if summary.Tainted && slices.ContainsFunc(x.nodes[id].Taints, discourages) {
 			x.discouraging = append(x.discouraging, x.nodes[id])
 		}
 	}

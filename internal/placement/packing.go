@@ -3,7 +3,7 @@ package placement
 import "reseat.dev/reseat/internal/cluster"
 
 // Packs reports whether the pod's scheduler scores a fuller node higher.
-func (p *Predictor) Packs(t *cluster.Template) bool {
+func (p *Predictor) Packs(t *cluster.PodClass) bool {
 	profile := p.config.profile(t.Scheduler)
 	switch {
 	case profile.weights[nodeResourcesFit] == 0:
@@ -16,7 +16,7 @@ func (p *Predictor) Packs(t *cluster.Template) bool {
 
 // Liking returns the scores that stand for what a pod itself prefers: its node
 // affinity, pod affinity, topology spread and tolerations.
-func (v *Verdict) Liking(t *cluster.Template) []Score {
+func (v *Verdict) Liking(t *cluster.PodClass) []Score {
 	var own []Score
 	for _, score := range v.Scores {
 		switch score.Plugin {

@@ -45,7 +45,7 @@ func (f *podAffinityFilter) countNeeded(c *cycle) (found bool) {
 		f.needed.of(c, terms[i].TopologyKey)
 	}
 	for group := range c.cluster.SelectTerm(&terms[0]) {
-		if matchesAll(c.cluster, terms[1:], group.Template) {
+		if matchesAll(c.cluster, terms[1:], group.PodClass) {
 			for i := range terms {
 				found = f.needed.add(c, terms[i].TopologyKey, group, 1) || found
 			}
@@ -54,7 +54,7 @@ func (f *podAffinityFilter) countNeeded(c *cycle) (found bool) {
 	return found
 }
 
-func matchesAll(c *cluster.Cluster, terms []cluster.Term, t *cluster.Template) bool {
+func matchesAll(c *cluster.Cluster, terms []cluster.Term, t *cluster.PodClass) bool {
 	for i := range terms {
 		if !c.Matches(&terms[i], t) {
 			return false

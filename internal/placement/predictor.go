@@ -96,9 +96,9 @@ func New(c *cluster.Cluster, config *Config, serverMinor int) *Predictor {
 	}
 }
 
-// Predict says where a new pod with this template would land in the model as it
+// Predict says where a new pod with this class would land in the model as it
 // is now. It never counts on preemption.
-func (p *Predictor) Predict(t *cluster.Template, opts Options) Prediction {
+func (p *Predictor) Predict(t *cluster.PodClass, opts Options) Prediction {
 	c := &p.cycle
 	if hold := c.begin(t, p.config.profile(t.Scheduler)); hold != nil {
 		return Prediction{Hold: hold}
@@ -156,15 +156,15 @@ func (p *Predictor) refuser(id nodeID) filter {
 
 // MightFit applies only the filters that need nothing but the node itself. A node
 // that fails them is sure to fail a prediction.
-func (p *Predictor) MightFit(t *cluster.Template, node *cluster.NodeState) bool {
-	profile, admission := p.config.profile(t.Scheduler), p.cycle.cluster.Admission(t.Rules)
+func (p *Predictor) MightFit(t *cluster.PodClass, node *cluster.NodeState) bool {
+	profile, matches := p.config.profile(t.Scheduler), p.cycle.cluster.NodeMatches(t.Rules)
 	if t.PinnedTo != "" {
 		return node.Name == t.PinnedTo
 	}
 	off := &profile.filterOff
 	return (off[nodeUnschedulable] || !node.Cordoned || t.Rules.Tolerates(&cordonTaint)) &&
-		(off[taintToleration] || admission.Tolerates(node)) &&
-		(off[nodeAffinity] || admission.Selects(node)) &&
+		(off[taintToleration] || matches.Tolerates(node)) &&
+		(off[nodeAffinity] || matches.Selects(node)) &&
 		(off[nodePorts] || takenPort(t.Ports, node) == nil) &&
-		(off[nodeResourcesFit] || profile.hasRoom(&t.Fresh.Requests, node, &p.cycle.cluster.Briefs()[node.Index], &nothing))
+		(off[nodeResourcesFit] || profile.hasRoom(&t.Fresh.Requests, node, &p.cycle.cluster.NodeSummaries()[node.Index], &nothing))
 }

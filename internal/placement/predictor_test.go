@@ -52,17 +52,17 @@ func checkLandings(t *testing.T, cases map[string]landing) {
 	t.Helper()
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
-			p, template := tc.predictor(t), tc.pod.Shrunk().Template
+			p, class := tc.predictor(t), tc.pod.Shrunk().PodClass
 			// The second time, every cache and buffer is in use.
 			for range 2 {
-				got := p.Predict(template, Options{})
+				got := p.Predict(class, Options{})
 				if strings.Contains(tc.want, ": ") || got.Hold != nil {
 					checkHold(t, got.Hold, tc.want)
 				} else if names(got.Winners) != tc.want {
 					t.Errorf("winners are %q, want %q", names(got.Winners), tc.want)
 				}
 				for _, node := range got.Winners {
-					if !p.MightFit(template, node) {
+					if !p.MightFit(class, node) {
 						t.Errorf("MightFit refuses the winner %s", node.Name)
 					}
 				}
@@ -123,9 +123,9 @@ func TestAPinnedPodMeetsOnlyTheKubelet(t *testing.T) {
 		"its node may be gone":     {nil, "NoRoom: didn't match the requested node name"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			template := *ct.Pod("web").Shrunk().Template
-			template.PinnedTo = "a"
-			got := New(ct.Cluster(append(tc.cluster, ct.Node("b"))...), nil, 0).Predict(&template, Options{})
+			class := *ct.Pod("web").Shrunk().PodClass
+			class.PinnedTo = "a"
+			got := New(ct.Cluster(append(tc.cluster, ct.Node("b"))...), nil, 0).Predict(&class, Options{})
 			if checkHold(t, got.Hold, tc.hold); tc.hold == "" && names(got.Winners) != "a" {
 				t.Errorf("winners are %q, want a", names(got.Winners))
 			}
@@ -151,14 +151,14 @@ func TestReservations(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := ct.Cluster(ct.Nodes("a", "b", "c"), load("b", 10), load("c", 20))
-			p, template := New(c, nil, 0), tc.pod.Shrunk().Template
+			p, class := New(c, nil, 0), tc.pod.Shrunk().PodClass
 			var narrow, wide Reservations
 			for _, node := range tc.on {
-				narrow.Add(tc.reserved.Shrunk().Template, []*cluster.NodeState{c.Node(node)})
+				narrow.Add(tc.reserved.Shrunk().PodClass, []*cluster.NodeState{c.Node(node)})
 			}
-			wide.AddWide(tc.reserved.Shrunk().Template, c.Renumbered(cluster.NodeSetOf(tc.on...)))
+			wide.AddWide(tc.reserved.Shrunk().PodClass, c.Renumbered(cluster.NodeSetOf(tc.on...)))
 			for kind, reserved := range map[string]*Reservations{"narrow": &narrow, "wide": &wide} {
-				got := p.Predict(template, Options{Reserved: reserved})
+				got := p.Predict(class, Options{Reserved: reserved})
 				if checkHold(t, got.Hold, tc.hold); names(got.Winners) != tc.winners || tc.hold == "" && got.Likely.Name != tc.likely {
 					t.Errorf("%s: winners are %q and the likeliest %+v, want %q and %q", kind, names(got.Winners), got.Likely, tc.winners, tc.likely)
 				}
@@ -170,7 +170,7 @@ func TestReservations(t *testing.T) {
 func TestExplain(t *testing.T) {
 	c := ct.Cluster(ct.Node("a").Taint("gpu=yes:NoSchedule"), ct.Nodes("b", "c"), load("b", 50))
 	var got []string
-	for _, v := range New(c, nil, 0).Predict(ct.Pod("web").Requests("1", "1Gi").Shrunk().Template, Options{Explain: true}).Nodes {
+	for _, v := range New(c, nil, 0).Predict(ct.Pod("web").Requests("1", "1Gi").Shrunk().PodClass, Options{Explain: true}).Nodes {
 		got = append(got, fmt.Sprintf("%s %d %v %s %s", v.Node.Name, v.Total, v.Scores, v.Filter, v.Reason))
 	}
 	want := []string{
@@ -186,7 +186,7 @@ func TestExplain(t *testing.T) {
 func TestOnePredictorFollowsTheModel(t *testing.T) {
 	pod := ct.Pod("web").Prefers("disk", "ssd", 10)
 	c := ct.Cluster(ct.Nodes("b", "c"), ghost("old").Of("web").Revision("r0").On("b"))
-	p, template := New(c, nil, 0), pod.Shrunk().Template
+	p, class := New(c, nil, 0), pod.Shrunk().PodClass
 	for _, step := range []struct {
 		change ct.Part
 		want   string
@@ -199,7 +199,7 @@ func TestOnePredictorFollowsTheModel(t *testing.T) {
 		{ct.Node("a").Label("disk", "ssd").Cordoned(), "c"},
 	} {
 		ct.Put(c, step.change)
-		if got := names(p.Predict(template, Options{}).Winners); got != step.want {
+		if got := names(p.Predict(class, Options{}).Winners); got != step.want {
 			t.Errorf("after %v the winners are %q, want %q", step.change.Objects(), got, step.want)
 		}
 	}
@@ -220,9 +220,9 @@ func TestSampling(t *testing.T) {
 		name := fmt.Sprintf("n%03d", i)
 		fleet = append(fleet, ct.Node(name), load(name, min(i, 1)*10+i/4))
 	}
-	template := ct.Pod("web").Shrunk().Template
+	class := ct.Pod("web").Shrunk().PodClass
 
-	got := (&landing{cluster: fleet}).predictor(t).Predict(template, Options{})
+	got := (&landing{cluster: fleet}).predictor(t).Predict(class, Options{})
 	won := 0
 	for _, sample := range got.Samples {
 		if slices.Equal(slices.Collect(sample.Indexes()), []nodeID{0}) {
@@ -236,7 +236,7 @@ func TestSampling(t *testing.T) {
 		t.Errorf("the winners %q lack n100, the best of the second half", names(got.Winners))
 	}
 
-	got = (&landing{cluster: fleet, config: "percentageOfNodesToScore: 100"}).predictor(t).Predict(template, Options{})
+	got = (&landing{cluster: fleet, config: "percentageOfNodesToScore: 100"}).predictor(t).Predict(class, Options{})
 	if got.Samples != nil || names(got.Winners) != "n000" {
 		t.Errorf("scoring all nodes gives %d samples and the winners %q, want none and n000", len(got.Samples), names(got.Winners))
 	}

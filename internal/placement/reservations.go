@@ -14,7 +14,7 @@ type Reservations struct {
 }
 
 type wideReservation struct {
-	pod   *cluster.Template
+	pod   *cluster.PodClass
 	nodes cluster.NodeSet
 }
 
@@ -29,7 +29,7 @@ func (r *reservedRoom) add(requests *cluster.Resources, ports []cluster.HostPort
 }
 
 // Add reserves a pod's requests, slot and host ports on each of the nodes.
-func (r *Reservations) Add(t *cluster.Template, nodes []*cluster.NodeState) {
+func (r *Reservations) Add(t *cluster.PodClass, nodes []*cluster.NodeState) {
 	if r.onNode == nil {
 		r.onNode = map[nodeID]*reservedRoom{}
 	}
@@ -43,7 +43,7 @@ func (r *Reservations) Add(t *cluster.Template, nodes []*cluster.NodeState) {
 }
 
 // AddWide is Add for a few pods that may each have thousands of nodes. It keeps the set.
-func (r *Reservations) AddWide(t *cluster.Template, nodes cluster.NodeSet) {
+func (r *Reservations) AddWide(t *cluster.PodClass, nodes cluster.NodeSet) {
 	r.wide = append(r.wide, wideReservation{t, nodes})
 	r.all.Add(&t.Fresh.Requests, 1)
 }
@@ -54,8 +54,8 @@ func (r *Reservations) leavesRoom(c *cycle, id nodeID) bool {
 	if r == nil || r.all.Pods == 0 {
 		return true
 	}
-	wanted, node, brief := &c.pod.Fresh.Requests, c.nodes[id], &c.briefs[id]
-	if len(c.pod.Ports) == 0 && c.profile.hasRoom(wanted, node, brief, &r.all) {
+	wanted, node, summary := &c.pod.Fresh.Requests, c.nodes[id], &c.summaries[id]
+	if len(c.pod.Ports) == 0 && c.profile.hasRoom(wanted, node, summary, &r.all) {
 		return true
 	}
 	var room reservedRoom
@@ -67,5 +67,5 @@ func (r *Reservations) leavesRoom(c *cycle, id nodeID) bool {
 			room.add(&wide.pod.Fresh.Requests, wide.pod.Ports)
 		}
 	}
-	return room.requests.Pods == 0 || c.profile.hasRoom(wanted, node, brief, &room.requests) && clash(c.pod.Ports, room.ports) == nil
+	return room.requests.Pods == 0 || c.profile.hasRoom(wanted, node, summary, &room.requests) && clash(c.pod.Ports, room.ports) == nil
 }

@@ -27,7 +27,7 @@ func (f *resourceFilter) prepare(c *cycle) bool {
 }
 
 func (f *resourceFilter) admits(id nodeID) bool {
-	return f.profile.hasRoom(f.wanted, f.nodes[id], &f.briefs[id], &nothing)
+	return f.profile.hasRoom(f.wanted, f.nodes[id], &f.summaries[id], &nothing)
 }
 
 func (f *resourceFilter) complain(reasons []string, id nodeID) []string {
@@ -36,7 +36,7 @@ func (f *resourceFilter) complain(reasons []string, id nodeID) []string {
 			reasons = append(reasons, reason)
 		}
 	}
-	wanted, all, used := f.wanted, &f.briefs[id].Allocatable, &f.briefs[id].Requested
+	wanted, all, used := f.wanted, &f.summaries[id].Allocatable, &f.summaries[id].Requested
 	check(wanted.Pods, all.Pods-used.Pods, "Too many pods")
 	check(wanted.MilliCPU, all.MilliCPU-used.MilliCPU, "Insufficient cpu")
 	check(wanted.Memory, all.Memory-used.Memory, "Insufficient memory")
@@ -58,8 +58,8 @@ func (f *resourceFilter) complain(reasons []string, id nodeID) []string {
 // within lets a pod that asks for none of a resource onto a node that is short of it.
 func within(wanted, free int64) bool { return wanted <= free || wanted == 0 }
 
-func (p *profile) hasRoom(wanted *cluster.Resources, node *cluster.NodeState, brief *cluster.Brief, reserved *cluster.Resources) bool {
-	all, used := &brief.Allocatable, &brief.Requested
+func (p *profile) hasRoom(wanted *cluster.Resources, node *cluster.NodeState, summary *cluster.NodeSummary, reserved *cluster.Resources) bool {
+	all, used := &summary.Allocatable, &summary.Requested
 	if used.Pods+reserved.Pods >= all.Pods ||
 		!within(wanted.MilliCPU, all.MilliCPU-used.MilliCPU-reserved.MilliCPU) ||
 		!within(wanted.Memory, all.Memory-used.Memory-reserved.Memory) ||

@@ -9,10 +9,10 @@ import (
 	"reseat.dev/reseat/internal/cluster"
 )
 
-// FreesOnlyItsNode reports whether a pod of this template, by leaving, changes no
+// FreesOnlyItsNode reports whether a pod of this class, by leaving, changes no
 // filter's verdict on its replacement but for its own node. Where one replica
 // fits nowhere, another then could fit only on its own node.
-func (p *Predictor) FreesOnlyItsNode(t *cluster.Template) bool {
+func (p *Predictor) FreesOnlyItsNode(t *cluster.PodClass) bool {
 	c := &p.cycle
 	if t.PinnedTo != "" || c.begin(t, p.config.profile(t.Scheduler)) != nil || len(c.mounts) > 0 {
 		return false
@@ -23,13 +23,13 @@ func (p *Predictor) FreesOnlyItsNode(t *cluster.Template) bool {
 		!slices.ContainsFunc(c.spread, countsItself)
 }
 
-// Fits reports whether a new pod with this template would pass every filter on one node.
-func (p *Predictor) Fits(t *cluster.Template, node *cluster.NodeState) bool {
+// Fits reports whether a new pod with this class would pass every filter on one node.
+func (p *Predictor) Fits(t *cluster.PodClass, node *cluster.NodeState) bool {
 	return p.prepareFor(t) && p.refuser(node.Index) == nil
 }
 
 // FirstFit returns the first of the nodes that Fits, or nil.
-func (p *Predictor) FirstFit(t *cluster.Template, nodes iter.Seq[*cluster.NodeState]) *cluster.NodeState {
+func (p *Predictor) FirstFit(t *cluster.PodClass, nodes iter.Seq[*cluster.NodeState]) *cluster.NodeState {
 	if !p.prepareFor(t) {
 		return nil
 	}
@@ -43,7 +43,7 @@ func (p *Predictor) FirstFit(t *cluster.Template, nodes iter.Seq[*cluster.NodeSt
 
 // LeavingChangesNothing reports whether every filter would say the same of a pod's
 // replacement once the pod is gone from its node, which refuses it for another reason.
-func (p *Predictor) LeavingChangesNothing(t *cluster.Template, own *cluster.NodeState) bool {
+func (p *Predictor) LeavingChangesNothing(t *cluster.PodClass, own *cluster.NodeState) bool {
 	if own == nil || !p.FreesOnlyItsNode(t) || !p.prepareFor(t) {
 		return false
 	}
@@ -52,7 +52,7 @@ func (p *Predictor) LeavingChangesNothing(t *cluster.Template, own *cluster.Node
 }
 
 // prepareFor readies the filters for single nodes. It reports false if no prediction can be made.
-func (p *Predictor) prepareFor(t *cluster.Template) bool {
+func (p *Predictor) prepareFor(t *cluster.PodClass) bool {
 	if p.cycle.begin(t, p.config.profile(t.Scheduler)) != nil {
 		return false
 	}

@@ -83,7 +83,7 @@ func (f *spreadFilter) prepare(c *cycle) bool {
 }
 
 func (f *spreadFilter) counts(c *cycle, constraint *cluster.Spread, node *cluster.NodeState) bool {
-	return f.constraints.cover(node.Index) && c.admission.Counts(constraint, node)
+	return f.constraints.cover(node.Index) && c.matches.Counts(constraint, node)
 }
 
 func (f *spreadFilter) emptiest(c *cycle, constraint countedSpread) int64 {
@@ -164,7 +164,7 @@ func (s *spreadScorer) count(c *cycle, constraint countedSpread) []int64 {
 		return pods
 	}
 	for node := range c.hosts(constraint.Spread) {
-		if s.ignored[node.Index] == 0 && c.admission.Counts(constraint.Spread, node) {
+		if s.ignored[node.Index] == 0 && c.matches.Counts(constraint.Spread, node) {
 			constraint.add(node, 1)
 		}
 	}

@@ -20,7 +20,7 @@ func (f *taintFilter) prepare(c *cycle) bool {
 }
 
 func (f *taintFilter) admits(id nodeID) bool {
-	return !f.briefs[id].Tainted || f.admission.Tolerates(f.nodes[id])
+	return !f.summaries[id].Tainted || f.matches.Tolerates(f.nodes[id])
 }
 
 func (f *taintFilter) complain(reasons []string, id nodeID) []string {

@@ -87,7 +87,7 @@ func (f *volumeLimitFilter) prepare(c *cycle) bool {
 	return len(f.drivers) > 0
 }
 
-func diskOf(t *cluster.Template, i int) attachable {
+func diskOf(t *cluster.PodClass, i int) attachable {
 	driver, handle := cluster.DiskName(&t.Volumes.Disks[i])
 	return attachable{driver: driver, handle: handle}
 }
@@ -169,7 +169,7 @@ func (f *volumeLimitFilter) noteVolumes(driver string, pod *cluster.Pod) {
 		}
 	}
 	for i := range pod.Volumes.Disks {
-		f.note(driver, diskOf(pod.Template, i))
+		f.note(driver, diskOf(pod.PodClass, i))
 	}
 }
 

@@ -205,7 +205,7 @@ func TestUnsafe(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := tc.predictor(t)
-			checkHold(t, p.Unsafe(tc.pod.Shrunk().Template, p.cycle.cluster.Node("a")), tc.want)
+			checkHold(t, p.Unsafe(tc.pod.Shrunk().PodClass, p.cycle.cluster.Node("a")), tc.want)
 		})
 	}
 }

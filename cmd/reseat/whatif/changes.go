@@ -150,7 +150,7 @@ func (w *world) addLike(model *cluster.NodeState, name string) {
 	}
 	for _, pod := range model.Pods {
 		if pod.Live() && pod.Owner.Kind == cluster.KindDaemonSet {
-			daemon := pod.StandIn(pod.Template, name, true, w.now)
+			daemon := pod.StandIn(pod.PodClass, name, true, w.now)
 			daemon.Name, daemon.UID = daemon.Name+name, daemon.UID+types.UID(name)
 			w.Put(daemon)
 		}

@@ -179,11 +179,11 @@ func (w *world) schedule(predictor *placement.Predictor) []Scheduling {
 			scheduled = append(scheduled, outcome)
 			continue
 		}
-		next := &cluster.Pod{Template: pod.Template, Name: pod.Name, UID: pod.UID + "'", Created: w.now, Phase: corev1.PodPending}
+		next := &cluster.Pod{PodClass: pod.PodClass, Name: pod.Name, UID: pod.UID + "'", Created: w.now, Phase: corev1.PodPending}
 		if pod.Node != "" {
-			next.Template = w.Replacement(pod)
+			next.PodClass = w.Replacement(pod)
 		}
-		switch prediction := predictor.Predict(next.Template, placement.Options{}); {
+		switch prediction := predictor.Predict(next.PodClass, placement.Options{}); {
 		case prediction.Hold == nil:
 			outcome.To = prediction.Likely.Name
 			next.Node, next.Started, next.Phase, next.Ready = outcome.To, w.now, corev1.PodRunning, true

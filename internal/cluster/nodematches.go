@@ -10,9 +10,9 @@ import (
 // cacheLimit bounds each per-rules cache, for clusters whose pods share nothing.
 const cacheLimit = 512
 
-// Admission says of every node whether one set of NodeRules selects and
+// NodeMatches says of every node whether one set of NodeRules selects and
 // tolerates it. It holds until the cluster's NodeEpoch changes.
-type Admission struct {
+type NodeMatches struct {
 	rules *NodeRules
 	// verdicts is filled as nodes are asked about, since most callers stop early.
 	verdicts   []verdict
@@ -29,38 +29,40 @@ const (
 	tolerated
 )
 
-// Admission returns the cached verdicts for a set of rules.
-func (c *Cluster) Admission(rules *NodeRules) *Admission {
-	admission := c.admissions[rules]
-	if admission == nil {
-		if len(c.admissions) >= cacheLimit {
-			clear(c.admissions)
+// NodeMatches returns the cached verdicts for a set of rules.
+func (c *Cluster) NodeMatches(rules *NodeRules) *NodeMatches {
+	matches := c.nodeMatches[rules]
+	if matches == nil {
+		if len(c.nodeMatches) >= cacheLimit {
+			clear(c.nodeMatches)
 		}
-		admission = &Admission{rules: rules, verdicts: make([]verdict, len(c.sorted))}
-		c.admissions[rules] = admission
+		matches = &NodeMatches{rules: rules, verdicts: make([]verdict, len(c.sorted))}
+		c.nodeMatches[rules] = matches
 	}
-	return admission
+	return matches
 }
 
-// Admits is Admission.Admits for one who asks about few nodes. It fills no cache for
+// Admits is NodeMatches.Admits for one who asks about few nodes. It fills no cache for
 // rules that only tolerate, which are quick to judge and may be many.
 func (c *Cluster) Admits(rules *NodeRules, node *NodeState) bool {
 	if rules.Requires() {
-		return c.Admission(rules).Admits(node)
+		return c.NodeMatches(rules).Admits(node)
 	}
 	return rules.Barrier(node.Node) == nil
 }
 
 // Selects is NodeRules.Selects.
-func (a *Admission) Selects(node *NodeState) bool { return a.verdict(node)&selected != 0 }
+func (a *NodeMatches) Selects(node *NodeState) bool { return a.verdict(node)&selected != 0 }
 
 // Tolerates reports that the node has no NodeRules.Barrier.
-func (a *Admission) Tolerates(node *NodeState) bool { return a.verdict(node)&tolerated != 0 }
+func (a *NodeMatches) Tolerates(node *NodeState) bool { return a.verdict(node)&tolerated != 0 }
 
 // Admits reports that the node is both selected and tolerated.
-func (a *Admission) Admits(node *NodeState) bool { return a.verdict(node) == judged|selected|tolerated }
+func (a *NodeMatches) Admits(node *NodeState) bool {
+	return a.verdict(node) == judged|selected|tolerated
+}
 
-func (a *Admission) verdict(node *NodeState) verdict {
+func (a *NodeMatches) verdict(node *NodeState) verdict {
 	v := &a.verdicts[node.Index]
 	if *v == 0 {
 		*v = judged
@@ -75,7 +77,7 @@ func (a *Admission) verdict(node *NodeState) verdict {
 }
 
 // Preferences returns NodeRules.Preference of every node, by index. The result is shared.
-func (a *Admission) Preferences(c *Cluster) []int64 {
+func (a *NodeMatches) Preferences(c *Cluster) []int64 {
 	if a.preferences == nil {
 		a.preferences = make([]int64, len(c.sorted))
 		for i, node := range c.sorted {
@@ -86,7 +88,7 @@ func (a *Admission) Preferences(c *Cluster) []int64 {
 }
 
 // Favourites returns the admitted nodes that the rules prefer, best first.
-func (a *Admission) Favourites(c *Cluster) []*NodeState {
+func (a *NodeMatches) Favourites(c *Cluster) []*NodeState {
 	if a.favourites != nil {
 		return a.favourites
 	}
@@ -102,7 +104,7 @@ func (a *Admission) Favourites(c *Cluster) []*NodeState {
 }
 
 // Counts reports whether a spread constraint's node policies include the node.
-func (a *Admission) Counts(constraint *Spread, node *NodeState) bool {
+func (a *NodeMatches) Counts(constraint *Spread, node *NodeState) bool {
 	return (!constraint.HonorAffinity || a.Selects(node)) && (!constraint.HonorTaints || a.Tolerates(node))
 }
 
@@ -130,9 +132,9 @@ func (c *Cluster) Domains(rules *NodeRules, constraint *Spread) Domains {
 		clear(c.domains)
 	}
 	domains = Domains{}
-	admission, topology := c.Admission(rules), c.Topology(key.topologyKey)
+	matches, topology := c.NodeMatches(rules), c.Topology(key.topologyKey)
 	for _, node := range c.sorted {
-		if domain := topology.Of(node); domain != NoDomain && admission.Counts(constraint, node) {
+		if domain := topology.Of(node); domain != NoDomain && matches.Counts(constraint, node) {
 			domains[domain] = append(domains[domain], node)
 		}
 	}

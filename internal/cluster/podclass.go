@@ -13,8 +13,11 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
-// Template is everything about a pod but its identity, node and status. Pods
-// that agree in all of it share one value, so a pointer is a cache key.
+// PodClass is everything about a pod but its identity, node and status. Pods that agree
+// on all of it, as replicas do, share one PodClass, so comparing pointers compares classes.
+type PodClass = Template
+
+// Template is the name under which PodClass appears in released signatures. Write PodClass.
 type Template struct {
 	Namespace string
 	Labels    map[string]string
@@ -113,9 +116,9 @@ func demandOf(pod *corev1.Pod, resident bool) Demand {
 	return Demand{Requests: requests, NonZero: Resources{MilliCPU: nonZero.MilliCPU, Memory: nonZero.Memory, Pods: 1}}
 }
 
-// newTemplate may read only what fingerprint covers.
-func newTemplate(pod *corev1.Pod) *Template {
-	t := &Template{
+// newPodClass may read only what fingerprint covers.
+func newPodClass(pod *corev1.Pod) *PodClass {
+	t := &PodClass{
 		Namespace: intern(pod.Namespace), Labels: internMap(pod.Labels), Marks: marksOf(pod.Annotations),
 		Revision:  cmp.Or(pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], pod.Labels[rolloutHashLabel], pod.Labels[appsv1.ControllerRevisionHashLabelKey]),
 		Scheduler: intern(cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)), QOS: pod.Status.QOSClass,
@@ -155,7 +158,7 @@ func newTemplate(pod *corev1.Pod) *Template {
 	return t
 }
 
-func (t *Template) addContainer(container *corev1.Container, keepsRunning bool) {
+func (t *PodClass) addContainer(container *corev1.Container, keepsRunning bool) {
 	t.Images = append(t.Images, intern(container.Image))
 	for _, port := range container.Ports {
 		if port.HostPort > 0 && keepsRunning {
@@ -168,12 +171,12 @@ func (t *Template) addContainer(container *corev1.Container, keepsRunning bool) 
 }
 
 // OwnedBy reports whether any of the pod's owners is of one of these kinds.
-func (t *Template) OwnedBy(kinds ...string) bool {
+func (t *PodClass) OwnedBy(kinds ...string) bool {
 	return slices.ContainsFunc(t.OwnerKinds, func(kind string) bool { return slices.Contains(kinds, kind) })
 }
 
 // Bare reports whether the pod has no owner.
-func (t *Template) Bare() bool { return len(t.OwnerKinds) == 0 }
+func (t *PodClass) Bare() bool { return len(t.OwnerKinds) == 0 }
 
 func ownerOf(pod *corev1.Pod) *metav1.OwnerReference {
 	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil || len(pod.OwnerReferences) == 0 {
@@ -193,7 +196,7 @@ func isStatic(pod *corev1.Pod) bool {
 }
 
 // nodeAffinityOf leaves out the affinity of a DaemonSet's pod. It names the
-// pod's own node, and would stop the pods of one DaemonSet sharing a Template.
+// pod's own node, and would stop the pods of one DaemonSet sharing a PodClass.
 func nodeAffinityOf(pod *corev1.Pod) *corev1.NodeAffinity {
 	if owner := ownerOf(pod); pod.Spec.Affinity == nil || owner != nil && owner.Kind == string(KindDaemonSet) {
 		return nil
