@@ -2,20 +2,14 @@
 package main
 
 import (
-	"context"
-	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
+
+	"reseat.dev/reseat/cmd/reseat/app"
 )
 
+// release is set by the linker in make dist and make image.
+var release string
+
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	err := commandFor(os.Args[0]).ExecuteContext(ctx)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "reseat:", err)
-		os.Exit(1)
-	}
+	os.Exit(app.Run(app.NewCommand(app.WithVersion(release))))
 }

@@ -1,0 +1,36 @@
+package app
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+// newRootCommand is the run command under the program's own name, with all the
+// others beneath it.
+func (p *program) newRootCommand() *cobra.Command {
+	root := p.withSubcommands(p.newRunCommand())
+	root.Use, root.Short = "reseat", "An event-driven descheduler for Kubernetes"
+	return root
+}
+
+func (p *program) withSubcommands(root *cobra.Command) *cobra.Command {
+	root.Args = nil // so that a mistyped command gets a suggestion
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		p.newRunCommand(),
+		p.newPlanCommand(),
+		p.newExplainCommand(),
+		p.newValidateCommand(),
+		p.newConvertCommand(),
+		newMoveCommand(),
+		newPauseCommand(),
+		newResumeCommand(),
+		newCleanupCommand(),
+		p.newVersionCommand(),
+	)
+	return root
+}
