@@ -5,6 +5,8 @@
 # $(call tool,NAME) is the path of helm, kubectl, kustomize, prometheus or golangci-lint, installed on first use.
 tool = "$$(go run -C $(CURDIR)/e2e ./cmd/tool $(1))"
 
+MODULES = . $(patsubst %/go.mod,%,$(wildcard e2e/go.mod examples/*/go.mod hack/*/go.mod))
+
 .PHONY: help
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,9 +30,8 @@ bin/demo:
 	@go build -C e2e -o ../bin/demo ./cmd/demo
 
 .PHONY: lint
-lint: ## Check the code of both modules, and the direction of imports
-	$(call tool,golangci-lint) run ./...
-	cd e2e && $(call tool,golangci-lint) run ./...
+lint: ## Check the code of every module, the direction of imports, and make compat
+	@set -e; lint=$(call tool,golangci-lint); for module in $(MODULES); do echo "Linting $$module"; (cd $$module && "$$lint" run ./...); done
 
 .PHONY: test
 test: ## Run the unit tests, then the scenarios

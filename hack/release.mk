@@ -16,8 +16,3 @@ dist: ## Build archives for Linux and macOS, the packaged chart and their checks
 test-release: ## Build the image and the archives for this machine, unpack them, and run what is inside
 	go test -C hack/release ./...
 	go test -C e2e -tags=release -count=1 -timeout=40m -v -run Release .
-
-.PHONY: lint-release
-lint: lint-release
-lint-release:
-	cd hack/release && $(call tool,golangci-lint) run ./...
