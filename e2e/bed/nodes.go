@@ -126,6 +126,12 @@ func (c *Cluster) PowerOff(nodes ...string) {
 	}
 }
 
+// Reboot restarts a node so quickly that it never leaves Ready. Its pods restart.
+func (c *Cluster) Reboot(node string) {
+	c.t.Helper()
+	c.Must(c.Kubelets.Reboot(c.t.Context(), node))
+}
+
 func (c *Cluster) awaitPower(name string, on bool) {
 	c.t.Helper()
 	c.Await("the taints of node "+name+" to follow its state", func() bool {

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 
 	"reseat.dev/reseat/e2e/kubelet"
 )
@@ -65,31 +65,36 @@ func (c *Cluster) AwaitLayout(want Layout, workloads ...string) {
 
 // Doom gives a fate to the pods of the named workloads, or of all, that are not Ready yet, until lift is called.
 func (c *Cluster) Doom(fate kubelet.Fate, workloads ...string) (lift func()) {
-	return c.Kubelets.Doom(fate, func(pod *corev1.Pod) bool {
-		return len(workloads) == 0 || slices.Contains(workloads, c.recorder.workloadOf(pod))
-	})
+	return c.Kubelets.Doom(fate, c.podOf(workloads))
+}
+
+// DoomOn is Doom for one node only. With kubelet.CrashesAfter, it makes a node on which every new pod crashes.
+func (c *Cluster) DoomOn(node string, fate kubelet.Fate, workloads ...string) (lift func()) {
+	named := c.podOf(workloads)
+	return c.Kubelets.Doom(fate, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node && named(pod) })
 }
 
 // BreakNode leaves a node Ready but unable to start pods, until mend is called.
-func (c *Cluster) BreakNode(node string) (mend func()) {
-	return c.Kubelets.Doom(kubelet.NeverStarts, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node })
-}
+func (c *Cluster) BreakNode(node string) (mend func()) { return c.DoomOn(node, kubelet.NeverStarts) }
 
 // Befall gives running pods a fate, now and for good.
 func (c *Cluster) Befall(fate kubelet.Fate, pods ...*corev1.Pod) {
 	c.t.Helper()
 	for _, pod := range pods {
-		c.Kubelets.Release(pod)
-		client := c.Client.CoreV1().Pods(pod.Namespace)
-		c.Must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-			current, err := client.Get(c.t.Context(), pod.Name, metav1.GetOptions{})
-			if err != nil {
-				return err
-			}
-			current.Status = fate.Status(current)
-			_, err = client.UpdateStatus(c.t.Context(), current, metav1.UpdateOptions{})
-			return err
-		}))
+		c.Must(c.Kubelets.Befall(c.t.Context(), fate, pod))
+	}
+}
+
+// SlowStop makes the pods of the named workloads, or of all, take this long to stop, until lift is called. They are
+// killed at the end of their grace period, which is 30 s unless Grace says otherwise.
+func (c *Cluster) SlowStop(takes time.Duration, workloads ...string) (lift func()) {
+	return c.Kubelets.SlowStop(takes, c.podOf(workloads))
+}
+
+// podOf matches the pods of the named workloads, or of all.
+func (c *Cluster) podOf(workloads []string) func(*corev1.Pod) bool {
+	return func(pod *corev1.Pod) bool {
+		return len(workloads) == 0 || slices.Contains(workloads, c.recorder.workloadOf(pod))
 	}
 }
 

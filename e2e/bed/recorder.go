@@ -59,6 +59,13 @@ func (c *Cluster) LowestReady(workload string) int {
 	return c.recorder.ready[workload]
 }
 
+// ResetLowestReady makes LowestReady forget every loss so far, such as those of a power cut.
+func (c *Cluster) ResetLowestReady() {
+	c.recorder.mu.Lock()
+	defer c.recorder.mu.Unlock()
+	clear(c.recorder.lowest)
+}
+
 // AwaitMoves waits until at least n pods have been evicted.
 func (c *Cluster) AwaitMoves(n int) []Move {
 	c.t.Helper()
@@ -101,12 +108,13 @@ type recorder struct {
 	pods          map[types.UID]*corev1.Pod
 	ready, lowest map[string]int
 	evicted       map[types.UID]bool
+	histories     map[types.UID][]string
 	moves         []Move
 }
 
 func newRecorder(namespace string) *recorder {
 	return &recorder{
-		namespace: namespace, pods: map[types.UID]*corev1.Pod{},
+		namespace: namespace, pods: map[types.UID]*corev1.Pod{}, histories: map[types.UID][]string{},
 		ready: map[string]int{}, lowest: map[string]int{}, evicted: map[types.UID]bool{},
 	}
 }
@@ -169,6 +177,7 @@ func (r *recorder) observe(object any, gone bool) {
 	workload := r.workloadOf(pod)
 	before, known := r.pods[pod.UID]
 	r.pods[pod.UID] = pod
+	r.histories[pod.UID] = extendHistory(r.histories[pod.UID], pod)
 	if gone {
 		delete(r.pods, pod.UID)
 	}

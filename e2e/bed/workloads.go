@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -13,16 +14,23 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// workloadLabel holds the name of a pod's workload.
-const workloadLabel = "app"
+const (
+	// workloadLabel holds the name of a pod's workload.
+	workloadLabel = "app"
+	// Image is what every workload runs, and AppPort is where a real one serves HTTP.
+	Image   = "example/app:1"
+	AppPort = 8080
+)
 
 // A Workload describes pods and their owner, for Deploy. Its pods have the label app=NAME, and request 100m and 200Mi.
 // Other methods know it by its name, or as "namespace/name" outside the scenario's namespace.
 type Workload struct {
 	name, namespace string
 	replicas        int32
+	minReadySeconds int32
 	template        corev1.PodTemplateSpec
 	nodes           []string
 	unready         bool
@@ -34,7 +42,7 @@ type Workload struct {
 func newWorkload(name string, replicas int) *Workload {
 	w := &Workload{name: name, replicas: int32(replicas), template: corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{workloadLabel: name}},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "example/app:1"}}},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: Image}}},
 	}}
 	return w.Requests("100m", "200Mi")
 }
@@ -44,7 +52,7 @@ func Deployment(name string, replicas int) *Workload {
 	w := newWorkload(name, replicas)
 	w.owner = func(meta metav1.ObjectMeta) runtime.Object {
 		return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
-			Replicas: &w.replicas, Selector: Selector(name), Template: w.template,
+			Replicas: &w.replicas, Selector: Selector(name), Template: w.template, MinReadySeconds: w.minReadySeconds,
 		}}
 	}
 	w.awaitOwner = func(c *Cluster, namespace string) bool {
@@ -59,7 +67,7 @@ func StatefulSet(name string, replicas int) *Workload {
 	w := newWorkload(name, replicas)
 	w.owner = func(meta metav1.ObjectMeta) runtime.Object {
 		return &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
-			Replicas: &w.replicas, Selector: Selector(name), Template: w.template, ServiceName: name,
+			Replicas: &w.replicas, Selector: Selector(name), Template: w.template, ServiceName: name, MinReadySeconds: w.minReadySeconds,
 		}}
 	}
 	return w
@@ -160,6 +168,28 @@ func (w *Workload) Label(label string) *Workload {
 func (w *Workload) Annotate(annotation string) *Workload {
 	key, value, _ := strings.Cut(annotation, "=")
 	metav1.SetMetaDataAnnotation(&w.template.ObjectMeta, key, value)
+	return w
+}
+
+// MinReady sets the minReadySeconds of a Deployment or a StatefulSet. Deploy waits that out for a Deployment.
+func (w *Workload) MinReady(d time.Duration) *Workload {
+	w.minReadySeconds = int32(d.Seconds())
+	return w
+}
+
+// Probe gives its pods a readiness probe that declares this initial delay. A simulated pod is as slow as its fate says.
+func (w *Workload) Probe(initialDelay time.Duration) *Workload {
+	w.template.Spec.Containers[0].ReadinessProbe = &corev1.Probe{
+		ProbeHandler:        corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(AppPort)}},
+		InitialDelaySeconds: int32(initialDelay.Seconds()),
+		PeriodSeconds:       1,
+	}
+	return w
+}
+
+// Grace sets its pods' termination grace period.
+func (w *Workload) Grace(d time.Duration) *Workload {
+	w.template.Spec.TerminationGracePeriodSeconds = new(int64(d.Seconds()))
 	return w
 }
 

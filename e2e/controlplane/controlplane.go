@@ -33,8 +33,8 @@ type Options struct {
 	NoScheduler, NoControllers bool
 	// SchedulerConfig is a KubeSchedulerConfiguration in YAML. Its connection and leader election are filled in.
 	SchedulerConfig string
-	// APIServerArgs and SchedulerArgs follow the usual flags, and so override them.
-	APIServerArgs, SchedulerArgs []string
+	// APIServerArgs, SchedulerArgs and ControllerArgs follow the usual flags, and so override them.
+	APIServerArgs, SchedulerArgs, ControllerArgs []string
 	// Seed writes straight into etcd before the API server starts.
 	Seed func(context.Context, clientv3.KV) error
 	// Progress is told of each step as it begins.

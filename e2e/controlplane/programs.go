@@ -108,20 +108,20 @@ func (p *Plane) startScheduler(ctx context.Context) error {
 }
 
 func (p *Plane) startControllers(ctx context.Context) error {
-	err := p.run(ctx, controllerManager,
-		"--kubeconfig="+p.Kubeconfig,
+	err := p.run(ctx, controllerManager, append([]string{
+		"--kubeconfig=" + p.Kubeconfig,
 		"--leader-elect=false",
 		"--secure-port=0",
 		"--kube-api-qps=2000",
 		"--kube-api-burst=2000",
-		"--controllers="+strings.Join(controllers, ","),
+		"--controllers=" + strings.Join(controllers, ","),
 		// Scenarios say when a node is down. The controller then sets and lifts its taints without delay.
 		"--node-monitor-grace-period=24h",
 		"--node-startup-grace-period=24h",
 		"--node-monitor-period=250ms",
 		"--node-eviction-rate=100",
 		"--pvclaimbinder-sync-period=1s",
-	)
+	}, p.options.ControllerArgs...)...)
 	if err != nil {
 		return err
 	}

@@ -1,83 +1,115 @@
 package kubelet
 
 import (
-	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// A Fate is what becomes of a pod once it is bound.
+// A real kubelet restarts a container at once after its first crash. After that it waits, twice as long each time.
+const (
+	firstBackOff = 10 * time.Second
+	// doublings stops the wait growing at about five minutes.
+	doublings = 5
+)
+
+// A Fate is what becomes of a pod once it is bound: a series of stages, of which the last goes on for ever.
 type Fate struct {
-	phase    corev1.PodPhase
-	ready    bool
-	waiting  string // why the containers are not running
-	restarts int32
+	stages []stage
+	// loop is set for a fate with no last stage. It follows the stages, round after round.
+	loop *crashLoop
 }
 
 // The fates that need no detail.
 var (
-	Runs        = Fate{phase: corev1.PodRunning, ready: true}
-	NeverReady  = Fate{phase: corev1.PodRunning}
-	NeverStarts = Fate{phase: corev1.PodPending, waiting: "ContainerCreating"}
-	CannotPull  = Fate{phase: corev1.PodPending, waiting: "ImagePullBackOff"}
-	Fails       = Fate{phase: corev1.PodFailed}
-	Succeeds    = Fate{phase: corev1.PodSucceeded}
+	Runs        = through(ready)
+	NeverReady  = through(unready)
+	NeverStarts = through(pending("ContainerCreating"))
+	CannotPull  = through(pending("ImagePullBackOff"))
+	// LacksImage is the fate of a pod that may not pull its image, on a node that doesn't have it.
+	LacksImage = through(pending("ErrImageNeverPull"))
+	// CannotRun is the fate of a pod whose command the runtime can't start.
+	CannotRun = through(stage{phase: corev1.PodRunning, waiting: "RunContainerError", exit: startError})
+	Fails     = through(stage{phase: corev1.PodFailed, exit: crash})
+	Succeeds  = through(stage{phase: corev1.PodSucceeded, exit: completion})
 )
+
+// StartsAfter is the fate of a pod that is slow to get its image or its volumes, and is Ready as soon as it has them.
+func StartsAfter(d time.Duration) Fate {
+	return through(pending("ContainerCreating").lasting(d), ready)
+}
+
+// ReadyAfter is the fate of a pod that runs at once, and is slow to pass its probe.
+func ReadyAfter(d time.Duration) Fate { return through(unready.lasting(d), ready) }
+
+// UnreadyAfter is the fate of a pod that is Ready for a while, and then fails its probe for good. It never restarts.
+func UnreadyAfter(d time.Duration) Fate { return through(ready.lasting(d), unready) }
+
+// CrashesOnceAfter is the fate of a pod that is Ready for a while, crashes, and is healthy after one restart.
+func CrashesOnceAfter(d time.Duration) Fate {
+	return through(ready.lasting(d), crashed.lasting(firstBackOff/10), ready)
+}
+
+// CrashesAfter is the fate of a pod that is Ready for a while and then crashes, and does so again after each restart.
+// It cycles through running, terminated and CrashLoopBackOff. With no probe it is Ready whenever it runs. With one, it
+// is Ready only the first time.
+func CrashesAfter(d time.Duration) Fate { return CrashesAndBacksOff(d, firstBackOff) }
+
+// CrashesAndBacksOff is CrashesAfter with another first back-off than the kubelet's 10 s, for a quicker loop.
+func CrashesAndBacksOff(after, backOff time.Duration) Fate {
+	return Fate{
+		stages: []stage{ready.lasting(after), crashed.lasting(backOff / 10)},
+		loop:   &crashLoop{runs: after, backOff: backOff},
+	}
+}
 
 // CrashLoops is the fate of a pod whose containers have each restarted so many times, and wait to do so again.
 func CrashLoops(restarts int32) Fate {
-	return Fate{phase: corev1.PodRunning, waiting: "CrashLoopBackOff", restarts: restarts}
+	waiting := backingOff
+	waiting.restarts = restarts
+	return through(waiting)
 }
 
-// Status returns the pod's status under this fate. What is already so keeps its timestamps.
-func (f Fate) Status(pod *corev1.Pod) corev1.PodStatus {
-	status := *pod.Status.DeepCopy()
-	status.Phase = f.phase
-	if status.StartTime == nil {
-		status.StartTime = new(metav1.Now())
-	}
-	setCondition(&status, corev1.PodScheduled, true)
-	setCondition(&status, corev1.PodInitialized, true)
-	setCondition(&status, corev1.ContainersReady, f.ready)
-	setCondition(&status, corev1.PodReady, f.ready)
+func through(stages ...stage) Fate { return Fate{stages: stages} }
 
-	var state corev1.ContainerState
+// stage returns the nth stage, counted from 0, and whether it is the last.
+func (f Fate) stage(n int) (s stage, last bool) {
+	if f.loop != nil && n >= len(f.stages) {
+		return f.loop.stage(n - len(f.stages)), false
+	}
+	return f.stages[n], f.loop == nil && n == len(f.stages)-1
+}
+
+type crashLoop struct{ runs, backOff time.Duration }
+
+func (l *crashLoop) stage(n int) stage {
+	const perRound = 3
+	// A kubelet reports the back-off only when it next looks at the pod, so the exit shows for most of the first one.
+	exitShows := l.backOff * 4 / 5
+	return [perRound]stage{
+		{phase: corev1.PodRunning, readiness: readyUnlessProbed, lasts: l.runs},
+		crashed.lasting(exitShows),
+		backingOff.lasting(l.backOff<<min(n/perRound, doublings) - exitShows),
+	}[n%perRound]
+}
+
+// stopped is the stage in which a deleted pod ends. It succeeds only if it was running and stopped when asked to.
+func stopped(pod *corev1.Pod, killed bool) stage {
+	statuses := pod.Status.ContainerStatuses
 	switch {
-	case f.phase == corev1.PodFailed:
-		state.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error"}
-	case f.phase == corev1.PodSucceeded:
-		state.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed"}
-	case f.waiting != "":
-		state.Waiting = &corev1.ContainerStateWaiting{Reason: f.waiting}
-	default:
-		state.Running = &corev1.ContainerStateRunning{StartedAt: *status.StartTime}
+	case len(statuses) == 0 || statuses[0].State.Running == nil:
+		last := neverRan
+		if len(statuses) > 0 {
+			if ended := lastExit(&statuses[0]); ended != nil {
+				last = exit{ended.Reason, ended.ExitCode}
+			}
+		}
+		return stage{phase: corev1.PodFailed, exit: last}
+	case killed:
+		return stage{phase: corev1.PodFailed, exit: sigkill}
+	case pod.Spec.RestartPolicy != corev1.RestartPolicyAlways:
+		// A Job would take a clean exit for finished work.
+		return stage{phase: corev1.PodFailed, exit: sigterm}
 	}
-	status.ContainerStatuses = nil
-	for _, container := range pod.Spec.Containers {
-		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
-			Name: container.Name, Image: container.Image, State: state, Ready: f.ready, RestartCount: f.restarts,
-		})
-	}
-	return status
-}
-
-func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds bool) {
-	want := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now()}
-	if holds {
-		want.Status = corev1.ConditionTrue
-	}
-	switch i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); {
-	case i < 0:
-		status.Conditions = append(status.Conditions, want)
-	case status.Conditions[i].Status != want.Status:
-		status.Conditions[i] = want
-	}
-}
-
-// IsReady reports whether a pod is Ready and not on its way out.
-func IsReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return stage{phase: corev1.PodSucceeded, exit: completion}
 }

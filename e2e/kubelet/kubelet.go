@@ -3,13 +3,11 @@ package kubelet
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/client-go/util/workqueue"
 )
 
@@ -39,6 +38,8 @@ type Fleet struct {
 	startDelay, stopDelay time.Duration
 	powered               map[string]bool
 	rules                 []*rule
+	slowStops             []*slowStop
+	imageSizes            map[string]int64
 	known                 map[types.UID]*record
 	addresses             int
 }
@@ -48,11 +49,9 @@ type rule struct {
 	match func(*corev1.Pod) bool
 }
 
-// A record is what a kubelet remembers of a pod.
-type record struct {
-	bound, deleted time.Time
-	ip             string
-	scripted       bool // a scenario writes its status
+type slowStop struct {
+	takes time.Duration
+	match func(*corev1.Pod) bool
 }
 
 // New returns kubelets that serve the informer's pods once Run is called.
@@ -61,7 +60,7 @@ func New(client kubernetes.Interface, pods coreinformers.PodInformer) (*Fleet, e
 		client: client, pods: pods, lister: pods.Lister(),
 		queue:      workqueue.NewTypedDelayingQueue[cache.ObjectName](),
 		startDelay: 200 * time.Millisecond, stopDelay: 100 * time.Millisecond,
-		powered: map[string]bool{}, known: map[types.UID]*record{},
+		powered: map[string]bool{}, imageSizes: map[string]int64{}, known: map[types.UID]*record{},
 	}
 	_, err := pods.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    f.enqueue,
@@ -89,7 +88,7 @@ func (f *Fleet) SetDelays(start, stop time.Duration) {
 	f.change(func() { f.startDelay, f.stopDelay = start, stop })
 }
 
-// Doom gives a fate to every matching pod that is not Ready yet, until lift is called. They then start as usual.
+// Doom gives a fate to every matching pod that is not Ready yet, until lift is called. They then run as usual.
 func (f *Fleet) Doom(fate Fate, match func(*corev1.Pod) bool) (lift func()) {
 	added := &rule{fate, match}
 	f.change(func() { f.rules = append(f.rules, added) })
@@ -98,11 +97,36 @@ func (f *Fleet) Doom(fate Fate, match func(*corev1.Pod) bool) (lift func()) {
 	}
 }
 
-// Release leaves a pod's status to the caller from now on. The pod is still removed when it is deleted.
-func (f *Fleet) Release(pod *corev1.Pod) {
+// Befall gives a pod a fate from now on, and for good. The pod's status shows the first stage when it returns.
+func (f *Fleet) Befall(ctx context.Context, fate Fate, pod *corev1.Pod) error {
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.recordOf(pod).scripted = true
+	known := f.recordOf(pod)
+	known.befell = true
+	known.follow(&rule{fate: fate})
+	f.mu.Unlock()
+	defer f.enqueue(pod)
+
+	pods := f.client.CoreV1().Pods(pod.Namespace)
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		current, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		first, _ := fate.stage(0)
+		current.Status = first.status(current)
+		_, err = pods.UpdateStatus(ctx, current, metav1.UpdateOptions{})
+		return err
+	})
+}
+
+// SlowStop makes every matching pod take this long to stop, until lift is called. One whose grace period is shorter
+// is killed at the end of that.
+func (f *Fleet) SlowStop(takes time.Duration, match func(*corev1.Pod) bool) (lift func()) {
+	added := &slowStop{takes, match}
+	f.change(func() { f.slowStops = append(f.slowStops, added) })
+	return func() {
+		f.change(func() { f.slowStops = slices.DeleteFunc(f.slowStops, func(s *slowStop) bool { return s == added }) })
+	}
 }
 
 // change applies an edit that may matter to any pod.
@@ -146,57 +170,15 @@ func (f *Fleet) serve(ctx context.Context, name cache.ObjectName) error {
 		err = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{
 			GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
 		})
-	case next.status != nil && !equality.Semantic.DeepEqual(*next.status, pod.Status):
+	case next.status != nil:
+		if pod.Status.Phase == corev1.PodPending && next.status.Phase == corev1.PodRunning {
+			if err := f.pull(ctx, pod); err != nil {
+				return err
+			}
+		}
 		pod = pod.DeepCopy()
 		pod.Status = *next.status
 		_, err = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 	}
 	return err
-}
-
-// A step is what a kubelet does next for a pod. The zero step does nothing.
-type step struct {
-	wait   time.Duration
-	remove bool
-	status *corev1.PodStatus
-}
-
-func (f *Fleet) decide(pod *corev1.Pod, now time.Time) step {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if !f.powered[pod.Spec.NodeName] {
-		return step{}
-	}
-	known := f.recordOf(pod)
-	if pod.DeletionTimestamp != nil {
-		if known.deleted.IsZero() {
-			known.deleted = now
-		}
-		return step{wait: known.deleted.Add(f.stopDelay).Sub(now), remove: true}
-	}
-	if known.scripted || IsReady(pod) || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
-		return step{}
-	}
-	if known.bound.IsZero() {
-		known.bound = now
-	}
-	fate := Runs
-	for _, r := range f.rules {
-		if r.match(pod) {
-			fate = r.fate
-		}
-	}
-	status := fate.Status(pod)
-	status.PodIP = known.ip
-	return step{wait: known.bound.Add(f.startDelay).Sub(now), status: &status}
-}
-
-func (f *Fleet) recordOf(pod *corev1.Pod) *record {
-	if f.known[pod.UID] == nil {
-		// Nothing connects to this address. EndpointSlices only list pods that have one.
-		f.addresses++
-		n := f.addresses
-		f.known[pod.UID] = &record{ip: fmt.Sprintf("10.%d.%d.%d", 128+n>>16, n>>8&255, n&255)}
-	}
-	return f.known[pod.UID]
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordinationv1 "k8s.io/client-go/applyconfigurations/coordination/v1"
 )
@@ -28,6 +29,7 @@ func (f *Fleet) Register(ctx context.Context, node *corev1.Node, powered bool) e
 	metav1.SetMetaDataLabel(&node.ObjectMeta, "beta.kubernetes.io/arch", arch)
 	metav1.SetMetaDataLabel(&node.ObjectMeta, "beta.kubernetes.io/os", system)
 	node.Status.NodeInfo.Architecture, node.Status.NodeInfo.OperatingSystem = arch, system
+	node.Status.NodeInfo.BootID = string(uuid.NewUUID())
 	node.Status.Conditions = append(node.Status.Conditions, readyCondition(powered))
 	if err := f.setPower(ctx, node.Name, powered); err != nil {
 		return err
@@ -36,12 +38,36 @@ func (f *Fleet) Register(ctx context.Context, node *corev1.Node, powered bool) e
 	return err
 }
 
-// PowerOn makes a node Ready and starts its pods. The node lifecycle controller then lifts its taints.
+// PowerOn makes a node Ready, and boots it if it was off. The node lifecycle controller then lifts its taints.
 func (f *Fleet) PowerOn(ctx context.Context, node string) error {
-	if err := f.setPower(ctx, node, true); err != nil {
-		return err
+	if !f.Powered(node) {
+		if err := f.Reboot(ctx, node); err != nil {
+			return err
+		}
 	}
 	return f.patchReady(ctx, node, readyCondition(true))
+}
+
+// Reboot restarts a node so quickly that it never leaves Ready: only its boot ID changes. Each pod that ran there shows
+// an exit for an unknown reason, and then restarts.
+func (f *Fleet) Reboot(ctx context.Context, node string) error {
+	pods, err := f.lister.List(labels.Everything())
+	if err != nil {
+		return err
+	}
+	patch := fmt.Appendf(nil, `{"status":{"nodeInfo":{"bootID":%q}}}`, uuid.NewUUID())
+	if _, err := f.client.CoreV1().Nodes().PatchStatus(ctx, node, patch); err != nil {
+		return err
+	}
+	f.mu.Lock()
+	for _, pod := range pods {
+		if pod.Spec.NodeName == node && pod.Status.Phase == corev1.PodRunning {
+			known := f.recordOf(pod)
+			known.lostPower, known.due, known.stage, known.shown = true, time.Time{}, 0, time.Time{}
+		}
+	}
+	f.mu.Unlock()
+	return f.setPower(ctx, node, true)
 }
 
 // PowerOff leaves a node as it is a minute after it died: its Lease has expired, and neither it nor its pods are Ready.
