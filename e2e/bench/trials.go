@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"reseat.dev/reseat/e2e/controlplane"
 )
 
 var (
@@ -353,10 +355,12 @@ func (s *session) takePeak(context.Context) error {
 	return nil
 }
 
-// relist restarts the API server, which expires every watch. A taint then shows when the subject is back.
+// relist restarts the API server, with a write that it never sees. It then has no history from which
+// a watch could resume. A taint shows when the subject is back, and the audit log that it did list.
 func (s *session) relist(ctx context.Context) error {
 	s.plane.StopAPIServer()
-	if err := s.plane.StartAPIServer(ctx); err != nil {
+	stopped := time.Now()
+	if err := errors.Join(s.put(ctx, s.node(0, false)), s.plane.StartAPIServer(ctx)); err != nil {
 		return err
 	}
 	stop, err := s.replaceEvicted(ctx)
@@ -369,7 +373,15 @@ func (s *session) relist(ctx context.Context) error {
 	}
 	_, err = s.quiet(ctx, quietSpan)
 	s.record("relist peak", s.peak())
+	requests, requestsErr := s.plane.Requests(stopped)
+	if err = errors.Join(err, requestsErr); err == nil && !slices.ContainsFunc(requests, listsPods) {
+		return errors.New("the subject resumed its watch of pods, so no relist was measured")
+	}
 	return err
+}
+
+func listsPods(request controlplane.Request) bool {
+	return strings.HasPrefix(request.URI, "/api/v1/pods?") && (request.Verb == "list" || strings.Contains(request.URI, "sendInitialEvents=true"))
 }
 
 // names lists the trials and steps, for -skip.
