@@ -12,13 +12,13 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
+
+	"reseat.dev/reseat/internal/kube"
 )
 
 const releaseTimeout = time.Second
@@ -153,22 +153,31 @@ func (e *election) serve(ctx context.Context, term *Term, lead func(context.Cont
 // awaitVacancy returns when the Lease is released, or ctx ends. Polling
 // alone would take over two retry periods to notice.
 func (e *election) awaitVacancy(ctx context.Context) {
-	_ = wait.PollUntilContextCancel(ctx, e.options.RetryPeriod, true, func(ctx context.Context) (bool, error) {
-		updates, err := e.leases.Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + e.options.Name})
-		if err != nil {
-			e.logger.V(4).Info("Can't watch the Lease, so a takeover waits for the next poll", "err", err)
-			return false, nil
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	// A Lease that is vacant from the start is the elector's to take, so only a release counts.
+	wasHeld := false
+	changed := func(lease *coordinationv1.Lease) {
+		held := lease != nil && ptr.Deref(lease.Spec.HolderIdentity, "") != ""
+		if wasHeld && !held {
+			stop()
 		}
-		defer updates.Stop()
-		defer context.AfterFunc(ctx, updates.Stop)()
-		for update := range updates.ResultChan() {
-			lease, ok := update.Object.(*coordinationv1.Lease)
-			if ok && update.Type == watch.Modified && ptr.Deref(lease.Spec.HolderIdentity, "") == "" {
-				return true, nil
-			}
-		}
-		return false, nil
+		wasHeld = held
+	}
+	lease := kube.Object[coordinationv1.Lease]{Name: e.options.Name, Read: e.readLease, Watch: e.leases.Watch}
+	lease.Follow(ctx, e.options.RetryPeriod, changed, func(err error) {
+		e.logger.V(4).Info("Can't watch the Lease, so a takeover waits for the next poll", "err", err)
 	})
+}
+
+// readLease uses get, because reseat has no right to list Leases in its namespace. That gives
+// no version that a watch is sure to accept, so the watch starts from the latest state.
+func (e *election) readLease(ctx context.Context) (lease *coordinationv1.Lease, resourceVersion string, err error) {
+	lease, err = e.leases.Get(ctx, e.options.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, "", nil
+	}
+	return lease, "", err
 }
 
 // Get implements resourcelock.Interface.

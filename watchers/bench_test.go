@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"reseat.dev/reseat/internal/cluster"
 	ct "reseat.dev/reseat/internal/cluster/clustertest"
@@ -21,22 +22,15 @@ func BenchmarkReceivePod(b *testing.B) {
 	for i := range 12 {
 		container.Env = append(container.Env, corev1.EnvVar{Name: fmt.Sprint("SETTING_", i), Value: "a value"})
 	}
-	message, err := pod.Marshal()
-	if err != nil {
-		b.Fatal(err)
-	}
-	unmasked := *kinds[0]
-	unmasked.unread = nil
-	for name, k := range map[string]*kind{"masked": kinds[0], "unmasked": &unmasked} {
+	pod.SetGroupVersionKind(kindOf("pods"))
+	data := must(runtime.Encode(plainProtobuf, pod))
+	for name, decoder := range map[string]runtime.Decoder{"masked": maskedProtobuf, "unmasked": plainProtobuf} {
 		b.Run(name, func(b *testing.B) {
-			d, model := decoder{kind: k}, cluster.New()
+			model := cluster.New()
 			b.ReportAllocs()
 			for b.Loop() {
-				object, err := d.fromProtobuf(message)
-				if err != nil {
-					b.Fatal(err)
-				}
-				Put(k.shrink(object)).Apply(model, func(_, _ cluster.Object) {})
+				shrunk, _ := kinds[0].shrink(must(runtime.Decode(decoder, data)))
+				Put(shrunk).Apply(model, func(_, _ cluster.Object) {})
 			}
 		})
 	}

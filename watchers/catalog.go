@@ -1,6 +1,10 @@
 package watchers
 
-import "reseat.dev/reseat/internal/cluster"
+import (
+	"encoding/json"
+
+	"reseat.dev/reseat/internal/cluster"
+)
 
 // Kind describes one kind of object in the model, for those who fill it from elsewhere.
 type Kind struct{ kind *kind }
@@ -28,9 +32,10 @@ func (k Kind) Cost() string { return k.kind.cost }
 
 // Shrink reads one object from JSON.
 func (k Kind) Shrink(text []byte) (cluster.Object, error) {
-	object, err := (&decoder{kind: k.kind}).fromJSON(text)
-	if err != nil {
+	object := k.kind.empty()
+	if err := json.Unmarshal(text, object); err != nil {
 		return nil, err
 	}
-	return k.kind.shrink(object), nil
+	shrunk, _ := k.kind.shrink(object) // it came from empty, so it is of this kind
+	return shrunk, nil
 }

@@ -2,22 +2,22 @@ package watchers
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
+	"net/http"
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/connrotation"
-	"k8s.io/utils/ptr"
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/kube"
@@ -25,176 +25,117 @@ import (
 
 const (
 	pageSize = 500
-	// answerWait outlasts the 15 s for which a busy server may queue a request.
-	answerWait = 20 * time.Second
-	// quietWait outlasts the minute between a watch's bookmarks.
-	quietWait = 75 * time.Second
-	watchLife = 5 * time.Minute
+	// pageTimeout is the API server's own default limit on a request.
+	pageTimeout = time.Minute
+	// readBufferSize spares system calls, because HTTP/2 acknowledges each read with a write.
+	readBufferSize = 64 << 10
 )
-
-var errSilent = errors.New("the API server stopped answering")
 
 // client makes list and watch requests, on connections of its own.
 type client struct {
 	rest   *rest.RESTClient
 	dialer *connrotation.Dialer
-	// heard counts the reads that brought something from the server.
-	heard atomic.Uint64
+	// reads counts the times that part of a response has come from the server.
+	reads atomic.Uint64
 }
 
-func newClient(config *rest.Config) (*client, error) {
+func newClient(config *rest.Config) (c *client, err error) {
 	config = rest.CopyConfig(config)
 	if config.Dial == nil {
-		config.Dial = (&net.Dialer{Timeout: hangWait, KeepAlive: 30 * time.Second}).DialContext
+		config.Dial = (&net.Dialer{Timeout: probeGrace, KeepAlive: 30 * time.Second}).DialContext
 	}
-	dialer := connrotation.NewDialer(kube.Unhurried(config.Dial))
-	config.Dial = dialer.DialContext
-	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
+	c = &client{dialer: connrotation.NewDialer(config.Dial)}
+	config.Dial = c.dialer.DialContext
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return transport{next, &c.reads} })
+	config.NegotiatedSerializer = maskingCodecs{scheme.Codecs.WithoutConversion()}
+	// Some proxies speak only JSON.
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	// Each kind has one request out at a time, and its own deadlines.
 	config.QPS, config.RateLimiter, config.Timeout = -1, nil, 0
-	restClient, err := rest.UnversionedRESTClientFor(config)
-	if err != nil {
+	if c.rest, err = rest.UnversionedRESTClientFor(config); err != nil {
 		return nil, fmt.Errorf("setting up the API client: %w", err)
 	}
-	return &client{rest: restClient, dialer: dialer}, nil
+	return c, nil
 }
 
-// response is the body of an answer. A read fails with errSilent once it has
-// waited for patience; the time between reads doesn't count.
-type response struct {
-	client   *client
-	body     io.ReadCloser
-	patience time.Duration
-	timer    *time.Timer
-	cancel   context.CancelFunc
-	gaveUp   atomic.Bool
+// request is never retried by client-go, so that each failure is seen at once.
+func (c *client) request(k *kind, options metav1.ListOptions) *rest.Request {
+	return c.rest.Get().AbsPath(k.path()).MaxRetries(0).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
-func (c *client) get(ctx context.Context, k *kind, options *metav1.ListOptions, patience time.Duration) (*response, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	r := &response{client: c, patience: patience, cancel: cancel}
-	r.timer = time.AfterFunc(patience, func() {
-		r.gaveUp.Store(true)
-		cancel()
+// list reads the latest state of a kind. It shrinks each page before it asks for the
+// next, so that the whole objects are never all in memory. progress may be nil.
+func (c *client) list(ctx context.Context, k *kind, progress func(objects int)) (*metainternalversion.List, error) {
+	all := kube.ListOf("")
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := context.WithTimeoutCause(ctx, pageTimeout, kube.ErrNoResponse)
+		defer cancel()
+		page, err := c.request(k, options).Do(ctx).Get()
+		if err != nil {
+			return nil, err
+		}
+		position, err := meta.ListAccessor(page)
+		if err != nil {
+			return nil, err
+		}
+		all.ResourceVersion = position.GetResourceVersion()
+		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+			shrunk, ok := k.shrink(item)
+			if !ok {
+				return fmt.Errorf("a list of %s holds a %T", k, item)
+			}
+			all.Items = append(all.Items, &cached{shrunk})
+			return nil
+		})
+		if progress != nil {
+			progress(len(all.Items))
+		}
+		// The pager needs only to know where to go on.
+		return &metainternalversion.List{ListMeta: metav1.ListMeta{Continue: position.GetContinue()}}, err
 	})
-	defer r.timer.Stop()
-	body, err := c.rest.Get().AbsPath(k.path()).MaxRetries(0).
-		SpecificallyVersionedParams(options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
-	if err != nil {
-		cancel()
-		return nil, r.explain(err)
-	}
-	r.body = body
-	return r, nil
+	pages.PageSize, pages.FullListIfExpired = pageSize, false
+	_, _, err := pages.List(ctx, metav1.ListOptions{})
+	return all, err
 }
 
-func (r *response) Read(buffer []byte) (int, error) {
-	r.timer.Reset(r.patience)
-	defer r.timer.Stop()
-	n, err := r.body.Read(buffer)
-	if n > 0 {
-		r.client.heard.Add(1)
-	}
-	return n, r.explain(err)
-}
-
-func (r *response) explain(err error) error {
-	if err != nil && r.gaveUp.Load() {
-		return errSilent
-	}
-	return err
-}
-
-func (r *response) close() {
-	r.cancel()
-	_ = r.body.Close() // nothing was written, so nothing can be lost
-}
-
-// list reads every object of a kind, and hands them over a page at a time. It
-// returns the version to watch from.
-func (c *client) list(ctx context.Context, k *kind, deliver func([]cluster.Object)) (version string, err error) {
-	options := &metav1.ListOptions{Limit: pageSize}
-	d := decoder{kind: k}
-	var page bytes.Buffer
-	for {
-		r, err := c.get(ctx, k, options, answerWait)
-		if err != nil {
-			return "", err
-		}
-		page.Reset()
-		_, err = page.ReadFrom(r)
-		if r.close(); err != nil {
-			return "", err
-		}
-		var items []cluster.Object
-		meta, err := d.page(page.Bytes(), func(object apiObject) { items = append(items, k.shrink(object)) })
-		if err != nil {
-			return "", fmt.Errorf("decoding a list of %s: %w", k, err)
-		}
-		deliver(items)
-		if options.Continue = meta.Continue; meta.Continue == "" {
-			return meta.ResourceVersion, nil
+// objectsOf unwraps a result of list.
+func objectsOf(list *metainternalversion.List) []cluster.Object {
+	objects := make([]cluster.Object, 0, len(list.Items))
+	for _, item := range list.Items {
+		if c, ok := item.(*cached); ok {
+			objects = append(objects, c.Object)
 		}
 	}
+	return objects
 }
 
-// stream is an open watch.
-type stream struct {
-	*response
-	events  *bufio.Reader
-	decoder decoder
-	opened  time.Time
-	// version is that of the last event.
-	version string
+// transport buffers the body of each response, and counts the reads that fill the buffer.
+type transport struct {
+	next  http.RoundTripper
+	reads *atomic.Uint64
 }
 
-func (c *client) watch(ctx context.Context, k *kind, options metav1.ListOptions) (*stream, error) {
-	life := watchLife + rand.N(watchLife) //nolint:gosec // jitter, so that watches don't all end together
-	options.Watch, options.AllowWatchBookmarks, options.TimeoutSeconds = true, true, ptr.To(int64(life.Seconds()))
-	r, err := c.get(ctx, k, &options, answerWait)
-	if err != nil {
-		return nil, err
-	}
-	return &stream{r, bufio.NewReaderSize(r, k.readAhead()), decoder{kind: k}, time.Now(), options.ResourceVersion}, nil
-}
-
-func (s *stream) next() (event, error) {
-	e, err := s.decoder.event(s.events)
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
 	if err == nil {
-		s.version = e.object.GetResourceVersion()
+		response.Body = struct {
+			io.Reader
+			io.Closer
+		}{bufio.NewReaderSize(countingReader{response.Body, t.reads}, readBufferSize), response.Body}
 	}
-	return e, err
+	return response, err
 }
 
-// follow hands each event to visit, and renews the watch whenever it runs out or
-// goes quiet. It returns nil once visit returns false, or else what broke it.
-func (c *client) follow(ctx context.Context, s *stream, fieldSelector string, visit func(event) bool) error {
-	for {
-		s.patience = quietWait
-		e, err := s.next()
-		if err == nil && visit(e) {
-			continue
-		}
-		s.close()
-		if !errors.Is(err, io.EOF) && !errors.Is(err, errSilent) {
-			return err
-		}
-		if time.Since(s.opened) < time.Second {
-			return errors.New("the API server ended the watch at once")
-		}
-		if s, err = c.watch(ctx, s.decoder.kind, metav1.ListOptions{ResourceVersion: s.version, FieldSelector: fieldSelector}); err != nil {
-			return err
-		}
-	}
+type countingReader struct {
+	io.Reader
+	reads *atomic.Uint64
 }
 
-// sleep reports whether the time passed before the context ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
+func (r countingReader) Read(buffer []byte) (int, error) {
+	n, err := r.Reader.Read(buffer)
+	if n > 0 {
+		r.reads.Add(1)
 	}
+	return n, err
 }

@@ -10,7 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"reseat.dev/reseat/internal/cluster"
@@ -29,15 +29,16 @@ var (
 	scheduling = schedulingv1.SchemeGroupVersion.WithResource
 )
 
-// kinds is everything that is watched.
+// kinds is everything that is watched. A row ends with the fields that are skipped
+// when it is decoded. If it names none, only managedFields is.
 var kinds = []*kind{
 	row(cluster.KindPod, core("pods"), cluster.ShrinkPod, required, unreadOfPod...),
-	row(cluster.KindNode, core("nodes"), cluster.ShrinkNode, required, "Status.Conditions.Message", "Status.Addresses"),
+	row(cluster.KindNode, core("nodes"), cluster.ShrinkNode, required),
 	row(cluster.KindNamespace, core("namespaces"), cluster.ShrinkNamespace, required),
 	row(cluster.KindBudget, policy("poddisruptionbudgets"), cluster.ShrinkBudget, required),
 
 	row(cluster.KindDeployment, apps("deployments"), cluster.ShrinkDeployment,
-		"no Deployment can surge", "Spec.Template", "Status.Conditions"),
+		"no Deployment can surge", managedFields, "Spec.Template", "Status.Conditions"),
 	row(cluster.KindReplicaSet, apps("replicasets"), cluster.ShrinkReplicaSet,
 		"their replica counts are taken from their pods, and default spreading is not predicted", unreadOfOwner...),
 	row(cluster.KindStatefulSet, apps("statefulsets"), cluster.ShrinkStatefulSet,
@@ -45,7 +46,7 @@ var kinds = []*kind{
 	row(cluster.KindReplicationController, core("replicationcontrollers"), cluster.ShrinkReplicationController,
 		"their replica counts are taken from their pods", unreadOfOwner...),
 	row(cluster.KindService, core("services"), cluster.ShrinkService,
-		"the scheduler's default spreading is predicted without Services", "Spec.Ports"),
+		"the scheduler's default spreading is predicted without Services", managedFields, "Spec.Ports"),
 	row(cluster.KindPriorityClass, scheduling("priorityclasses"), cluster.ShrinkPriorityClass,
 		"a priority threshold can't be given by class name"),
 
@@ -58,10 +59,12 @@ var kinds = []*kind{
 	row(cluster.KindVolumeAttachment, storage("volumeattachments"), cluster.ShrinkVolumeAttachment, volumesUnknown),
 }
 
-// These are most of a pod's bytes, and nothing reads them.
+const managedFields = "ObjectMeta.ManagedFields"
+
+// These are most of a pod's bytes, and nothing reads them. To read one, take it off its list.
 var (
 	unreadOfContainer = []string{
-		"Command", "Args", "Env", "EnvFrom", "VolumeMounts", "LivenessProbe", "ReadinessProbe", "StartupProbe",
+		"Command", "Args", "Env", "EnvFrom", "VolumeMounts", "LivenessProbe", "ReadinessProbe.ProbeHandler", "StartupProbe.ProbeHandler",
 		"Lifecycle", "SecurityContext", "TerminationMessagePath", "TerminationMessagePolicy", "ImagePullPolicy",
 	}
 	unreadOfSpec = slices.Concat(
@@ -71,10 +74,11 @@ var (
 	)
 	unreadOfStatus = []string{"Image", "ImageID", "ContainerID", "VolumeMounts", "User", "Resources.Limits"}
 	unreadOfPod    = slices.Concat(
+		[]string{managedFields},
 		under("Spec", unreadOfSpec...), under("Status", "HostIP", "HostIPs", "PodIP", "PodIPs"),
 		under("Status.ContainerStatuses", unreadOfStatus...), under("Status.InitContainerStatuses", unreadOfStatus...),
 	)
-	unreadOfOwner = under("Spec.Template.Spec", unreadOfSpec...)
+	unreadOfOwner = append(under("Spec.Template.Spec", unreadOfSpec...), managedFields)
 )
 
 func under(parent string, fields ...string) []string {
@@ -83,12 +87,6 @@ func under(parent string, fields ...string) []string {
 		paths[i] = parent + "." + field
 	}
 	return paths
-}
-
-// apiObject is a pointer to an API type, which can read itself from protobuf.
-type apiObject interface {
-	metav1.Object
-	Unmarshal(data []byte) error
 }
 
 // kind is how to read one kind of object.
@@ -100,21 +98,27 @@ type kind struct {
 	// cost says what is lost if the kind can't be read.
 	cost   string
 	unread mask
-	empty  func() apiObject
-	shrink func(apiObject) cluster.Object
+	empty  func() runtime.Object
+	// shrink reports false for an object of another type.
+	shrink func(runtime.Object) (cluster.Object, bool)
 }
 
 func row[T any, P interface {
 	*T
-	apiObject
+	runtime.Object
 }, S cluster.Object](name cluster.Kind, resource schema.GroupVersionResource, shrink func(P) S, cost string, unread ...string) *kind {
+	if len(unread) == 0 {
+		unread = []string{managedFields}
+	}
 	return &kind{
-		name: name, resource: resource, cost: cost,
-		unread: maskOf(reflect.TypeFor[T](), slices.Concat(unread, []string{"ObjectMeta.ManagedFields"})),
-		empty:  func() apiObject { return P(new(T)) },
-		shrink: func(object apiObject) cluster.Object {
-			typed, _ := object.(P) // it came from empty
-			return shrink(typed)
+		name: name, resource: resource, cost: cost, unread: maskOf(reflect.TypeFor[T](), unread),
+		empty: func() runtime.Object { return P(new(T)) },
+		shrink: func(object runtime.Object) (cluster.Object, bool) {
+			typed, ok := object.(P)
+			if !ok {
+				return nil, false
+			}
+			return shrink(typed), true
 		},
 	}
 }
@@ -122,16 +126,6 @@ func row[T any, P interface {
 func (k *kind) in(namespace string) *kind {
 	k.namespace = namespace
 	return k
-}
-
-// largeReadAhead is for long answers, because HTTP/2 acknowledges each read with a write.
-const largeReadAhead = 256 << 10
-
-func (k *kind) readAhead() int {
-	if k.name == cluster.KindPod {
-		return largeReadAhead
-	}
-	return 16 << 10
 }
 
 func (k *kind) String() string { return k.resource.GroupResource().String() }
@@ -146,8 +140,4 @@ func (k *kind) path() string {
 		root = path.Join(root, "namespaces", k.namespace)
 	}
 	return path.Join(root, k.resource.Resource)
-}
-
-func (k *kind) keyOf(object apiObject) cluster.Key {
-	return cluster.Key{Kind: k.name, Namespace: object.GetNamespace(), Name: object.GetName()}
 }

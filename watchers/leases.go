@@ -10,11 +10,12 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
 
 	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/kube"
 )
 
 // fewLeases is how many Leases are worth a watch each. One node that stays dead
@@ -42,17 +43,19 @@ func shrinkLease(l *coordinationv1.Lease) *lease {
 type expiredLeases map[string]*cluster.ExpiredLease
 
 func (c *client) listExpiredLeases(ctx context.Context) (expired expiredLeases, version string, err error) {
-	expired = expiredLeases{}
 	now := time.Now()
-	version, err = c.list(ctx, nodeLeases, func(items []cluster.Object) {
-		for _, item := range items {
-			if l, ok := item.(*lease); ok && l.duration > 0 && now.Sub(l.Renewed) > l.duration {
-				l.Found = now
-				expired[l.Node] = &l.ExpiredLease
-			}
+	list, err := c.list(ctx, nodeLeases, nil)
+	if err != nil {
+		return nil, "", err
+	}
+	expired = expiredLeases{}
+	for _, item := range objectsOf(list) {
+		if l, ok := item.(*lease); ok && l.duration > 0 && now.Sub(l.Renewed) > l.duration {
+			l.Found = now
+			expired[l.Node] = &l.ExpiredLease
 		}
-	})
-	return expired, version, err
+	}
+	return expired, list.ResourceVersion, nil
 }
 
 func (e expiredLeases) update() Update {
@@ -63,73 +66,108 @@ func (e expiredLeases) update() Update {
 	return update
 }
 
-// checkLeases finds the nodes that may be dead although they read Ready, declares
-// the model healthy, and then follows those nodes until each is heard from.
-func (s *session) checkLeases(ctx context.Context) {
+// leaseChecker finds the nodes that may be dead although they read Ready, at the
+// start and after each outage.
+type leaseChecker struct {
+	client *client
+	out    output
+	health *health
+	access access
+}
+
+func (c *leaseChecker) run(ctx context.Context) {
 	for {
-		expired, version, err := s.client.listExpiredLeases(ctx)
-		pause := wait.Jitter(retryWait, 1)
-		switch {
-		case ctx.Err() != nil:
+		select {
+		case <-ctx.Done():
 			return
-		case refused(err):
-			if !s.leasesRefused {
-				s.leasesRefused = true
-				nodeLeases.reportUnreadable(ctx, err)
-			}
-			s.send(ctx, Update{list: &listing{kind: cluster.KindLease}, end: listRefused})
-			s.turnHealthy(ctx)
-			return
-		case err != nil:
-			s.mu.Lock()
-			s.complain(ctx, nodeLeases, err)
-			s.mu.Unlock()
-		default:
-			s.send(ctx, expired.update())
-			s.turnHealthy(ctx)
-			if s.awaitRenewals(ctx, expired, version) == nil {
-				return
-			}
-			pause = beat // meanwhile the nodes count as down, which is the safe side
-		}
-		if !sleep(ctx, pause) {
-			return
+		case allCurrent := <-c.health.allCurrent:
+			c.check(allCurrent)
 		}
 	}
 }
 
-func (s *session) awaitRenewals(ctx context.Context, expired expiredLeases, version string) (err error) {
+// check puts the expired Leases in the model, declares it healthy, and then
+// watches those Leases until each is renewed.
+func (c *leaseChecker) check(ctx context.Context) {
+	retries := kube.NewBackoff(firstRetryDelay)
+	for ctx.Err() == nil {
+		expired, version, err := c.client.listExpiredLeases(ctx)
+		switch {
+		case ctx.Err() != nil:
+		case refused(err):
+			if c.access != denied {
+				c.access = denied
+				nodeLeases.reportUnreadable(ctx, err)
+			}
+			c.out.send(ctx, nodeLeases.unreadable())
+			c.health.markHealthy(ctx)
+			return
+		case err != nil:
+			c.health.logFailure(ctx, nodeLeases, err)
+		default:
+			c.out.send(ctx, expired.update())
+			c.health.markHealthy(ctx)
+			if err = c.awaitRenewals(ctx, expired, version); err == nil {
+				return
+			}
+			// Until the next list the nodes count as down, which is the safe side.
+		}
+		retries.Wait(ctx, err)
+	}
+}
+
+func (c *leaseChecker) awaitRenewals(ctx context.Context, expired expiredLeases, version string) (err error) {
 	if len(expired) > fewLeases {
-		if version, err = s.watchLeases(ctx, expired, version, fields.Everything(), fewLeases); err != nil {
+		if version, err = c.watchLeases(ctx, expired, version, "", fewLeases); err != nil {
 			return err
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, node := range slices.Sorted(maps.Keys(expired)) {
 		group.Go(func() error {
-			selector := fields.OneTermEqualSelector(metav1.ObjectNameField, node)
-			_, err := s.watchLeases(ctx, expiredLeases{node: expired[node]}, version, selector, 0)
+			_, err := c.watchLeases(ctx, expiredLeases{node: expired[node]}, version, kube.ByName(node), 0)
 			return err
 		})
 	}
 	return group.Wait()
 }
 
-// watchLeases takes renewed Leases out of expired and out of the model, until
-// only so many are left. Any new renewal time counts, whatever the node's clock.
-func (s *session) watchLeases(ctx context.Context, expired expiredLeases, version string, selector fields.Selector, left int) (string, error) {
-	opened, err := s.client.watch(ctx, nodeLeases, metav1.ListOptions{ResourceVersion: version, FieldSelector: selector.String()})
-	if err != nil {
-		return "", err
-	}
-	err = s.client.follow(ctx, opened, selector.String(), func(e event) bool {
-		version = e.object.GetResourceVersion()
-		seen, _ := nodeLeases.shrink(e.object).(*lease)
-		if was := expired[seen.Node]; was != nil && (e.what == watch.Deleted || !seen.Renewed.Equal(was.Renewed)) {
-			delete(expired, seen.Node)
-			s.send(ctx, Delete(was.Key()))
+// watchLeases takes renewed Leases out of expired and out of the model, until only so many
+// are left, and returns the version that it reached. Any new renewal time counts, whatever
+// the node's clock.
+func (c *leaseChecker) watchLeases(ctx context.Context, expired expiredLeases, from, fieldSelector string, left int) (string, error) {
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	reached := from
+	observe := func(object any, deleted bool) {
+		l, ok := object.(*coordinationv1.Lease)
+		if !ok {
+			return
 		}
-		return len(expired) > left
-	})
-	return version, err
+		reached = l.ResourceVersion
+		if was := expired[l.Name]; was != nil && (deleted || !shrinkLease(l).Renewed.Equal(was.Renewed)) {
+			delete(expired, l.Name)
+			c.out.send(ctx, Delete(was.Key()))
+		}
+		if len(expired) <= left {
+			stop()
+		}
+	}
+	err := kube.Informer{
+		// The Leases have just been listed, so only their changes are of interest.
+		List: func(context.Context) (runtime.Object, error) { return kube.ListOf(from), nil },
+		Watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.FieldSelector = fieldSelector
+			return c.client.request(nodeLeases, options).Watch(ctx)
+		},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(object any) { observe(object, false) },
+			UpdateFunc: func(_, object any) { observe(object, false) },
+			DeleteFunc: func(object any) { observe(object, true) },
+		},
+	}.Run(watching)
+	if len(expired) <= left {
+		return reached, nil
+	}
+	return "", err
 }

@@ -18,53 +18,55 @@ func Load(ctx context.Context, config *rest.Config, progress func(pods int)) (*c
 	}
 	defer c.dialer.CloseAll()
 
-	updates := make(chan Update)
+	updates, podsRead := make(chan Update, len(kinds)+1), make(chan int)
 	group, ctx := errgroup.WithContext(ctx)
-	s := &session{client: c, out: updates}
 	for _, k := range kinds {
 		group.Go(func() error {
-			list := &listing{kind: k.name}
-			_, err := c.list(ctx, k, func(items []cluster.Object) { s.send(ctx, Update{list: list, items: items}) })
-			return s.excuse(ctx, k, err)
+			list, err := c.list(ctx, k, func(objects int) {
+				if k.name == cluster.KindPod && progress != nil {
+					podsRead <- objects
+				}
+			})
+			if err != nil {
+				return skipIfOptional(ctx, k, err, updates)
+			}
+			updates <- Update{list: &listing{kind: k.name}, items: objectsOf(list), end: listComplete}
+			return nil
 		})
 	}
 	group.Go(func() error {
 		expired, _, err := c.listExpiredLeases(ctx)
-		if err == nil {
-			s.send(ctx, expired.update())
+		if err != nil {
+			return skipIfOptional(ctx, nodeLeases, err, updates)
 		}
-		return s.excuse(ctx, nodeLeases, err)
+		updates <- expired.update()
+		return nil
 	})
 	go func() {
 		err = group.Wait()
+		close(podsRead)
 		close(updates)
 	}()
 
-	model := cluster.New()
-	pods := 0
-	for update := range updates {
-		update.Apply(model, func(_, _ cluster.Object) {})
-		if update.list.kind == cluster.KindPod && progress != nil {
-			pods += len(update.items)
-			progress(pods)
-		}
+	for pods := range podsRead {
+		progress(pods)
 	}
 	if err != nil {
 		return nil, err
 	}
+	model := cluster.New()
+	for update := range updates {
+		update.Apply(model, func(_, _ cluster.Object) {})
+	}
 	return model, nil
 }
 
-// excuse lets a snapshot go on without an optional kind that was refused.
-func (s *session) excuse(ctx context.Context, k *kind, err error) error {
-	switch {
-	case err == nil:
-	case refused(err) && k.cost != required:
-		k.reportUnreadable(ctx, err)
-		s.send(ctx, Update{list: &listing{kind: k.name}, end: listRefused})
-	default:
+// skipIfOptional lets Load go on without an optional kind that was refused.
+func skipIfOptional(ctx context.Context, k *kind, err error, updates chan<- Update) error {
+	if !refused(err) || k.cost == required {
 		return k.failure(err)
 	}
-	// An update is dropped once the context has ended.
-	return ctx.Err()
+	k.reportUnreadable(ctx, err)
+	updates <- k.unreadable()
+	return nil
 }

@@ -1,70 +1,80 @@
 package watchers
 
 import (
-	"bufio"
-	"bytes"
-	"errors"
-	"io"
-	"net/http/httptest"
 	"reflect"
 	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/randfill"
 )
 
-// If this fails, a shrinker has begun to read a field that its row lists as unread.
-func TestMasksDropNothingThatIsRead(t *testing.T) {
-	fill := randfill.NewWithSeed(1).NilChance(0.3).NumElements(1, 2).Funcs(
+var (
+	plainProtobuf  = (&server{}).codec().Serializer
+	maskedProtobuf = maskingSerializer{plainProtobuf}
+)
+
+// decodeBothWays fills an object of the kind at random, and decodes it with and without the mask.
+func decodeBothWays(k *kind, seed int64) (masked, whole runtime.Object) {
+	fill := randfill.NewWithSeed(seed).NilChance(0.3).NumElements(1, 2).Funcs(
 		func(q *resource.Quantity, c randfill.Continue) {
 			*q = *resource.NewQuantity(c.Int63n(99), resource.DecimalSI)
 		},
 		func(s *metav1.LabelSelector, _ randfill.Continue) { s.MatchLabels = map[string]string{"app": "web"} },
 	)
+	original := k.empty()
+	fill.Fill(original)
+	original.GetObjectKind().SetGroupVersionKind(kindOf(k.resource.Resource))
+	data := must(runtime.Encode(plainProtobuf, original))
+	masked, whole = must(runtime.Decode(maskedProtobuf, data)), must(runtime.Decode(plainProtobuf, data))
+	whole.GetObjectKind().SetGroupVersionKind(masked.GetObjectKind().GroupVersionKind())
+	return masked, whole
+}
+
+// If this fails, a shrinker has begun to read a field that its row lists as unread.
+func TestMasksDropNothingThatIsRead(t *testing.T) {
 	for _, k := range slices.Concat(kinds, []*kind{nodeLeases}) {
-		for range 20 {
-			original, whole := k.empty(), k.empty()
-			fill.Fill(original)
-			encoder, _ := original.(marshaler)
-			message, err := encoder.Marshal()
-			if err != nil {
-				t.Fatal(err)
-			}
-			masked, err := (&decoder{kind: k}).fromProtobuf(message)
-			if err := errors.Join(err, whole.Unmarshal(message)); err != nil {
-				t.Fatal(err)
-			}
-			if masked.GetManagedFields() != nil {
+		for seed := range int64(20) {
+			masked, whole := decodeBothWays(k, seed)
+			if must(meta.Accessor(masked)).GetManagedFields() != nil {
 				t.Fatalf("%s: managedFields were decoded", k)
 			}
-			if got, want := k.shrink(masked), k.shrink(whole); !reflect.DeepEqual(got, want) {
+			got, _ := k.shrink(masked)
+			if want, ok := k.shrink(whole); !ok || !reflect.DeepEqual(got, want) {
 				t.Fatalf("%s shrink to\n%+v\nwith the mask, and without it to\n%+v", k, got, want)
 			}
 		}
 	}
 }
 
-func TestAWatchCutShortIsNoOrderlyEnd(t *testing.T) {
-	for _, s := range []*server{{}, {json: true}} {
-		recorder := httptest.NewRecorder()
-		s.emit(recorder, watch.Added, pod("a"))
-		whole := recorder.Body.Bytes()
-		for size := 1; size < len(whole); size++ {
-			_, err := (&decoder{kind: kinds[0]}).event(bufio.NewReader(bytes.NewReader(whole[:size])))
-			if err == nil || errors.Is(err, io.EOF) {
-				t.Fatalf("%d of %d bytes gave %v", size, len(whole), err)
-			}
+func TestANodeLosesOnlyItsManagedFields(t *testing.T) {
+	nodes := kinds[slices.IndexFunc(kinds, func(k *kind) bool { return k.resource.Resource == "nodes" })]
+	for seed := range int64(20) {
+		masked, whole := decodeBothWays(nodes, seed)
+		must(meta.Accessor(whole)).SetManagedFields(nil)
+		if !equality.Semantic.DeepEqual(masked, whole) {
+			t.Fatalf("got\n%+v\nwant\n%+v", masked, whole)
 		}
 	}
 }
 
-func TestAPageThatIsNoListIsAnError(t *testing.T) {
-	for _, body := range []string{"", "<html>", "{broken", "k8s\x00\x12\x7f", "k8s\x00\x12\x02\x12\x7f"} {
-		if _, err := (&decoder{kind: kinds[0]}).page([]byte(body), func(apiObject) {}); err == nil {
-			t.Errorf("%q was taken for an empty list", body)
+func TestDamagedProtobufIsAnError(t *testing.T) {
+	list := &corev1.PodList{Items: []corev1.Pod{*pod("a")}}
+	encode := func(raw []byte) []byte {
+		return must(runtime.Encode(plainProtobuf, &runtime.Unknown{TypeMeta: runtime.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Raw: raw}))
+	}
+	raw := must(list.Marshal())
+	for name, data := range map[string][]byte{
+		"nothing": nil, "a web page": []byte("<html>"),
+		"an envelope cut short": encode(raw)[:len(raw)], "an item cut short": encode(raw[:len(raw)-1]),
+	} {
+		if _, err := runtime.Decode(maskedProtobuf, data); err == nil {
+			t.Errorf("%s was taken for a list", name)
 		}
 	}
 }

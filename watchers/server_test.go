@@ -2,7 +2,6 @@ package watchers
 
 import (
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -16,39 +15,41 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/streaming"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 )
 
 // server is just enough of an API server to list and watch. It speaks over
 // pipes, so that it can run on synctest's clock.
 type server struct {
-	pages, json bool // no streaming lists; no protobuf
+	pages, json, noBookmarks bool // no streaming lists; no protobuf; no watch cache
 
-	mu       sync.Mutex
-	history  []record
-	failing  map[string]*apierrors.StatusError
-	down     bool
-	hung     bool
-	oldest   int // watches from before this version have expired
-	changed  chan struct{}
-	requests []*http.Request
-	watching map[*http.Request]bool
-	open     []net.Conn
-	accepted chan net.Conn
-	closed   chan struct{}
+	mu      sync.Mutex
+	history []record
+	failing map[string]*apierrors.StatusError
+	down    bool
+	hung    bool
+	oldest  int // watches from before this version have expired
+	// eventDelay is how long each event takes to send.
+	eventDelay time.Duration
+	changed    chan struct{}
+	requests   []*http.Request
+	watching   map[*http.Request]bool
+	open       []net.Conn
+	accepted   chan net.Conn
+	closed     chan struct{}
 }
-
-type marshaler interface{ Marshal() ([]byte, error) }
 
 type stored interface {
 	metav1.Object
-	marshaler
+	runtime.Object
 }
 
 type record struct {
@@ -112,6 +113,7 @@ func (s *server) set(change func()) {
 
 func (s *server) write(resource string, what watch.EventType, object stored) {
 	s.set(func() {
+		object.GetObjectKind().SetGroupVersionKind(kindOf(resource))
 		object.SetResourceVersion(strconv.Itoa(len(s.history) + 1))
 		s.history = append(s.history, record{resource, what, object})
 	})
@@ -161,7 +163,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		status.Kind, status.APIVersion = "Status", "v1"
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 		w.WriteHeader(int(status.Code))
-		_, _ = w.Write(s.must(json.Marshal(status)))
+		_, _ = w.Write(must(json.Marshal(status)))
 	case query.Has("watch"):
 		s.serveWatch(w, r, history)
 	default:
@@ -194,40 +196,69 @@ func number(r *http.Request, parameter string) int {
 	return n
 }
 
-func (s *server) serveList(w http.ResponseWriter, r *http.Request, history []record) {
-	meta := metav1.ListMeta{ResourceVersion: strconv.Itoa(len(history))}
-	items := current(history, r)[number(r, "continue"):]
-	if limit := number(r, "limit"); len(items) > limit {
-		items, meta.Continue = items[:limit], strconv.Itoa(number(r, "continue")+limit)
-	}
+func kindOf(resource string) schema.GroupVersionKind {
+	all := slices.Concat(kinds, []*kind{nodeLeases})
+	k := all[slices.IndexFunc(all, func(k *kind) bool { return k.resource.Resource == resource })]
+	return k.resource.GroupVersion().WithKind(string(k.name))
+}
+
+func blank(gvk schema.GroupVersionKind) runtime.Object {
+	object := must(scheme.Scheme.New(gvk))
+	object.GetObjectKind().SetGroupVersionKind(gvk)
+	return object
+}
+
+func (s *server) codec() runtime.SerializerInfo {
+	mediaType := runtime.ContentTypeProtobuf
 	if s.json {
-		_, _ = w.Write(s.must(json.Marshal(map[string]any{"metadata": meta, "items": items})))
-		return
+		mediaType = runtime.ContentTypeJSON
 	}
-	list := protowire.AppendBytes(protowire.AppendTag(nil, 1, protowire.BytesType), s.must(meta.Marshal()))
-	for _, item := range items {
-		list = protowire.AppendBytes(protowire.AppendTag(list, 2, protowire.BytesType), s.must(item.Marshal()))
+	codec, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), mediaType)
+	return codec
+}
+
+func (s *server) serveList(w http.ResponseWriter, r *http.Request, history []record) {
+	gvk := kindOf(path.Base(r.URL.Path))
+	gvk.Kind += "List"
+	list := blank(gvk)
+	position := must(meta.ListAccessor(list))
+	position.SetResourceVersion(strconv.Itoa(len(history)))
+	var items []runtime.Object
+	for _, object := range current(history, r)[number(r, "continue"):] {
+		items = append(items, object)
 	}
-	_, _ = w.Write(s.wrap(list))
+	if limit := number(r, "limit"); len(items) > limit {
+		items = items[:limit]
+		position.SetContinue(strconv.Itoa(number(r, "continue") + limit))
+	}
+	w.Header().Set("Content-Type", s.codec().MediaType)
+	_, _ = w.Write(must(runtime.Encode(s.codec().Serializer, must(list, meta.SetList(list, items)))))
 }
 
 func (s *server) serveWatch(w http.ResponseWriter, r *http.Request, history []record) {
 	s.set(func() { s.watching[r] = true })
 	defer s.set(func() { delete(s.watching, r) })
+	w.Header().Set("Content-Type", s.codec().MediaType)
 	sent := number(r, "resourceVersion")
+	bookmark := func(annotations map[string]string) {
+		object := blank(kindOf(path.Base(r.URL.Path)))
+		must(meta.Accessor(object)).SetResourceVersion(strconv.Itoa(sent))
+		must(meta.Accessor(object)).SetAnnotations(annotations)
+		s.emit(w, watch.Bookmark, object)
+	}
 	if r.URL.Query().Has("sendInitialEvents") {
 		for _, object := range current(history, r) {
 			s.emit(w, watch.Added, object)
 		}
 		sent = len(history)
-		s.emit(w, watch.Bookmark, &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-			ResourceVersion: strconv.Itoa(sent), Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"},
-		}})
+		bookmark(map[string]string{metav1.InitialEventsAnnotationKey: "true"})
 	}
-	timeout := time.After(time.Duration(number(r, "timeoutSeconds")) * time.Second)
+	timeout := time.Duration(number(r, "timeoutSeconds")) * time.Second
+	timedOut, bookmarkDue := time.After(timeout), time.After(timeout-2*time.Second)
 	for {
 		s.mu.Lock()
 		history, changed, hung, oldest, failure := s.history, s.changed, s.hung, s.oldest, s.failing[path.Base(r.URL.Path)]
+		eventDelay := s.eventDelay
 		s.mu.Unlock()
 		if sent < oldest {
 			failure = apierrors.NewResourceExpired("too old resource version")
@@ -237,18 +268,26 @@ func (s *server) serveWatch(w http.ResponseWriter, r *http.Request, history []re
 			<-r.Context().Done()
 			return
 		case failure != nil:
-			s.emit(w, watch.Error, &failure.ErrStatus)
+			status := failure.ErrStatus
+			status.Kind, status.APIVersion = "Status", "v1"
+			s.emit(w, watch.Error, &status)
 			return
 		}
 		for ; sent < len(history); sent++ {
 			if history[sent].concerns(r) {
+				_ = http.NewResponseController(w).Flush()
+				time.Sleep(eventDelay)
 				s.emit(w, history[sent].what, history[sent].object)
 			}
 		}
 		_ = http.NewResponseController(w).Flush()
 		select {
 		case <-changed:
-		case <-timeout:
+		case <-bookmarkDue:
+			if r.URL.Query().Has("allowWatchBookmarks") && !s.noBookmarks {
+				bookmark(nil)
+			}
+		case <-timedOut:
 			return
 		case <-r.Context().Done():
 			return
@@ -256,25 +295,15 @@ func (s *server) serveWatch(w http.ResponseWriter, r *http.Request, history []re
 	}
 }
 
-func (s *server) emit(w http.ResponseWriter, what watch.EventType, object marshaler) {
-	e := metav1.WatchEvent{Type: string(what)}
-	if s.json {
-		e.Object.Raw = s.must(json.Marshal(object))
-		_, _ = w.Write(append(s.must(json.Marshal(e)), '\n'))
-		return
-	}
-	e.Object.Raw = s.wrap(s.must(object.Marshal()))
-	frame := s.must(e.Marshal())
-	_, _ = w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(frame))), frame...)) //nolint:gosec // frames are small
+func (s *server) emit(w http.ResponseWriter, what watch.EventType, object runtime.Object) {
+	codec := s.codec()
+	event := &metav1.WatchEvent{Type: string(what), Object: runtime.RawExtension{Raw: must(runtime.Encode(codec.Serializer, object))}}
+	_ = streaming.NewEncoder(codec.StreamSerializer.NewFrameWriter(w), codec.StreamSerializer).Encode(event) // the client may have gone
 }
 
-func (s *server) wrap(message []byte) []byte {
-	return slices.Concat(protobufMagic, s.must((&runtime.Unknown{TypeMeta: runtime.TypeMeta{Kind: "Thing"}, Raw: message}).Marshal()))
-}
-
-func (*server) must(data []byte, err error) []byte {
+func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
 	}
-	return data
+	return value
 }

@@ -16,8 +16,8 @@ import (
 const (
 	// DefaultUsageInterval is how often metrics-server measures, as it is usually installed.
 	DefaultUsageInterval = 15 * time.Second
-	// pollWait bounds one poll, so that a source that hangs counts as down.
-	pollWait = 30 * time.Second
+	// pollTimeout bounds one poll, so that a source that hangs counts as down.
+	pollTimeout = 30 * time.Second
 	// pollsPerScrape is how many polls are taken to span one of Prometheus's scrapes.
 	pollsPerScrape = 4
 )
@@ -55,7 +55,7 @@ func (s *Sampler) Interval() time.Duration { return s.interval }
 // Poll asks a source once. What goes wrong is part of the answer. Server is needed
 // only for a Prometheus query.
 func (s *Sampler) Poll(ctx context.Context, source cluster.UsageSource, server *policies.Prometheus) *cluster.Poll {
-	ctx, cancel := context.WithTimeoutCause(ctx, pollWait, fmt.Errorf("no answer within %s", pollWait))
+	ctx, cancel := context.WithTimeoutCause(ctx, pollTimeout, fmt.Errorf("no answer within %s", pollTimeout))
 	defer cancel()
 	poll := &cluster.Poll{}
 	var err error

@@ -100,7 +100,7 @@ func (s *Sampler) listMetrics(ctx context.Context, plural string, visit func(*me
 
 // eachMetricsItem decodes one item at a time, since this API has no pages.
 func eachMetricsItem(body io.Reader, ofPods bool, visit func(*metricsItem)) error {
-	in := bufio.NewReaderSize(body, largeReadAhead)
+	in := bufio.NewReader(body)
 	if start, _ := in.Peek(len(protobufMagic)); bytes.Equal(start, protobufMagic) {
 		_, _ = in.Discard(len(start)) // they are in the buffer
 		return eachProtobufItem(in, ofPods, visit)

@@ -21,6 +21,10 @@ const (
 	entryKeyField, entryValueField                            = 1, 2       // every map
 )
 
+const unknownRawField, listItemField, maxEventSize = 2, 2, 16 << 20
+
+var protobufMagic = []byte("k8s\x00")
+
 // eachProtobufItem reads a list that follows protobufMagic, holding one item at a time.
 func eachProtobufItem(in *bufio.Reader, ofPods bool, visit func(*metricsItem)) error {
 	size, err := seekField(in, unknownRawField)

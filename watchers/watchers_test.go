@@ -40,8 +40,8 @@ func leaseRenewed(node string, ago time.Duration) *coordinationv1.Lease {
 	}}
 }
 
-// follower runs Watchers against a server, and applies their updates.
-type follower struct {
+// consumer runs Watchers against a server, and applies their updates.
+type consumer struct {
 	*testing.T
 	model   *cluster.Cluster
 	updates chan Update
@@ -49,14 +49,14 @@ type follower struct {
 	log     ktesting.Buffer
 }
 
-func follow(t *testing.T, s *server) *follower {
+func follow(t *testing.T, s *server) *consumer {
 	w, err := New(s.start(t))
 	if err != nil {
 		t.Fatal(err)
 	}
 	logger := ktesting.NewLogger(ktesting.NopTL{}, ktesting.NewConfig(ktesting.BufferLogs(true), ktesting.Verbosity(0)))
 	underlier, _ := logger.GetSink().(ktesting.Underlier)
-	f := &follower{t, cluster.New(), make(chan Update), make(chan error, 1), underlier.GetBuffer()}
+	f := &consumer{t, cluster.New(), make(chan Update), make(chan error, 1), underlier.GetBuffer()}
 	ctx, stop := context.WithCancel(klog.NewContext(context.Background(), logger))
 	go func() {
 		f.ended <- w.Run(ctx, f.updates)
@@ -72,7 +72,7 @@ func follow(t *testing.T, s *server) *follower {
 }
 
 // during tells the story of the next while: "+x" came, "~x" was rewritten, "-x" went.
-func (f *follower) during(d time.Duration) (story []string) {
+func (f *consumer) during(d time.Duration) (story []string) {
 	for end := time.After(d); ; {
 		select {
 		case <-end:
@@ -95,14 +95,23 @@ func (f *follower) during(d time.Duration) (story []string) {
 	}
 }
 
-func (f *follower) expect(d time.Duration, want ...string) {
+func (f *consumer) expect(d time.Duration, want ...string) {
 	f.Helper()
 	if diff := cmp.Diff(want, f.during(d), cmpopts.EquateEmpty()); diff != "" {
 		f.Fatalf("within %v (-want +got):\n%s", d, diff)
 	}
 }
 
-func (f *follower) expectLogged(text string, times int) {
+// expectInAnyOrder is for a list, whose items an informer delivers in no order. The last entry must still come last.
+func (f *consumer) expectInAnyOrder(d time.Duration, want ...string) {
+	f.Helper()
+	got := f.during(d)
+	if diff := cmp.Diff(want, got, cmpopts.SortSlices(strings.Compare)); diff != "" || got[len(got)-1] != want[len(want)-1] {
+		f.Fatalf("within %v, got %v (-want +got):\n%s", d, got, diff)
+	}
+}
+
+func (f *consumer) expectLogged(text string, times int) {
 	f.Helper()
 	if got := strings.Count(f.log.String(), text); got != times {
 		f.Errorf("%q is logged %d times, want %d:\n%s", text, got, times, f.log)
@@ -126,7 +135,7 @@ func TestHealthFollowsTheWholeListAndChangesFollowHealth(t *testing.T) {
 			want = append(want, "+"+name)
 		}
 		f := follow(t, s)
-		f.expect(time.Second, append(want, "healthy")...)
+		f.expectInAnyOrder(time.Second, append(want, "healthy")...)
 
 		s.write("pods", watch.Added, pod("new"))
 		s.write("pods", watch.Modified, pod("new"))
@@ -152,38 +161,159 @@ func TestAtRestThereAreOnlyWatchesAndRenewalIsNoBreak(t *testing.T) {
 	})
 }
 
-func TestOutagesOfAnyLengthEndWithinFiveSeconds(t *testing.T) {
-	for name, outage := range map[string]struct {
-		begin    func(*server)
-		noticeIn time.Duration
-	}{
-		"down": {(*server).stop, time.Millisecond},
-		"hung": {func(s *server) { s.set(func() { s.hung = true }) }, beat + hangWait},
-		"429":  {func(s *server) { s.fail("pods", apierrors.NewTooManyRequests("busy", 30)) }, time.Millisecond},
-		"500":  {func(s *server) { s.fail("pods", apierrors.NewInternalError(errors.New("oops"))) }, time.Millisecond},
-		"401":  {func(s *server) { s.fail("pods", apierrors.NewUnauthorized("who?")) }, time.Millisecond},
-	} {
+// isPodList matches both kinds of list.
+func isPodList(r *http.Request) bool {
+	return path.Base(r.URL.Path) == "pods" && (!r.URL.Query().Has("watch") || r.URL.Query().Has("sendInitialEvents"))
+}
+
+func (s *server) recover() { s.set(func() { s.down, s.hung, s.failing = false, false, nil }) }
+
+var outages = map[string]struct {
+	begin    func(*server)
+	noticeIn time.Duration
+}{
+	"down": {(*server).stop, time.Millisecond},
+	"hung": {func(s *server) { s.set(func() { s.hung = true }) }, probeInterval + probeGrace},
+	"429":  {func(s *server) { s.fail("pods", apierrors.NewTooManyRequests("busy", 30)) }, time.Millisecond},
+	"500":  {func(s *server) { s.fail("pods", apierrors.NewInternalError(errors.New("oops"))) }, time.Millisecond},
+	"401":  {func(s *server) { s.fail("pods", apierrors.NewUnauthorized("who?")) }, time.Millisecond},
+}
+
+// recoveryTime leaves a second of the ten in which reseat must act.
+const recoveryTime = 9 * time.Second
+
+func TestAfterAnOutageTheWatchResumes(t *testing.T) {
+	for name, outage := range outages {
 		t.Run(name, func(t *testing.T) {
 			onEveryServer(t, func(t *testing.T, s *server) {
 				s.write("pods", watch.Added, pod("goes"))
-				s.write("pods", watch.Added, pod("reborn"))
+				s.write("pods", watch.Added, pod("stays"))
 				f := follow(t, s)
-				f.expect(time.Second, "+goes", "+reborn", "healthy")
+				f.expectInAnyOrder(time.Second, "+goes", "+stays", "healthy")
+				lists, _ := s.count(isPodList)
 
 				outage.begin(s)
 				f.expect(outage.noticeIn, "broken")
+				s.write("pods", watch.Deleted, pod("goes"))
+				s.write("pods", watch.Added, pod("comes"))
+				f.expect(61*time.Second + time.Millisecond)
+
+				s.recover()
+				f.expect(recoveryTime, "-goes", "+comes", "healthy")
+				f.expectLogged("Can't follow the cluster", 1)
+				if after, _ := s.count(isPodList); after != lists {
+					t.Errorf("pods were listed %d more times", after-lists)
+				}
+			})
+		})
+	}
+}
+
+func TestAWatchThatCannotResumeListsAgain(t *testing.T) {
+	for name, spoil := range map[string]func(*server){
+		"its version has expired":       func(s *server) { s.oldest = len(s.history) },
+		"the server sends no bookmarks": func(s *server) { s.noBookmarks = true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEveryServer(t, func(t *testing.T, s *server) {
+				for _, name := range []string{"goes", "reborn", "stays"} {
+					s.write("pods", watch.Added, pod(name))
+				}
+				f := follow(t, s)
+				f.during(time.Second)
+				lists, _ := s.count(isPodList)
+				s.stop()
+				f.expect(time.Minute, "broken")
 				reborn := pod("reborn")
 				reborn.UID = "another"
 				s.write("pods", watch.Deleted, pod("goes"))
 				s.write("pods", watch.Added, reborn)
-				f.expect(61*time.Second + time.Millisecond)
+				s.set(func() { spoil(s) })
 
-				s.set(func() { s.down, s.hung, s.failing = false, false, nil })
-				f.expect(5*time.Second, "-reborn", "+reborn", "-goes", "healthy")
-				f.expectLogged("Can't follow the cluster", 1)
+				s.recover()
+				story := f.during(recoveryTime)
+				for _, want := range []string{"-goes", "-reborn", "+reborn"} {
+					if !slices.Contains(story, want) {
+						t.Errorf("%s is missing from %v", want, story)
+					}
+				}
+				if slices.Index(story, "healthy") != len(story)-1 || f.model.Count(cluster.KindPod) != 2 {
+					t.Errorf("want two pods, and health last; got %d and %v", f.model.Count(cluster.KindPod), story)
+				}
+				if after, _ := s.count(isPodList); after != 2*lists {
+					t.Errorf("the new list took %d requests, and the first took %d", after-lists, lists)
+				}
 			})
 		})
 	}
+}
+
+func TestHealthWaitsForTheBacklogOfAResumedWatch(t *testing.T) {
+	for name, tc := range map[string]struct{ eventDelay, consumerDelay time.Duration }{
+		"the server sends it slowly":       {eventDelay: 500 * time.Millisecond},
+		"it waits in the informer's queue": {consumerDelay: 20 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := &server{}
+				f := follow(t, s)
+				f.expect(time.Second, "healthy")
+				s.stop()
+				f.expect(time.Second, "broken")
+				for _, name := range []string{"a", "b", "c"} {
+					s.write("pods", watch.Added, pod(name))
+				}
+				s.set(func() { s.eventDelay = tc.eventDelay })
+				s.recover()
+				time.Sleep(tc.consumerDelay)
+				f.expect(recoveryTime, "+a", "+b", "+c", "healthy")
+			})
+		})
+	}
+}
+
+func TestAnOverloadedServerGetsGrowingBackOff(t *testing.T) {
+	for _, name := range []string{"429", "500"} {
+		for when, before := range map[string]time.Duration{"at the start": 0, "later": time.Second} {
+			t.Run(name+" "+when, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					s := &server{}
+					if before == 0 {
+						outages[name].begin(s)
+					}
+					f := follow(t, s)
+					f.during(before)
+					outages[name].begin(s)
+					f.during(time.Minute)
+					// A streaming list that fails is followed by a plain one, so only watches count as attempts.
+					isAttempt := func(r *http.Request) bool { return path.Base(r.URL.Path) == "pods" && r.URL.Query().Has("watch") }
+					first, _ := s.count(isAttempt)
+					f.expect(2 * time.Minute)
+					if all, _ := s.count(isAttempt); all-first > 40 {
+						t.Errorf("%d attempts in two minutes, want them at least 3 s apart", all-first)
+					}
+					s.recover()
+					f.expect(recoveryTime, "healthy")
+				})
+			})
+		}
+	}
+}
+
+func TestAServerThatKeepsRestartingIsFollowedAsQuicklyEachTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{}
+		f := follow(t, s)
+		f.expect(time.Second, "healthy")
+		for range 8 {
+			s.stop()
+			f.expect(time.Second, "broken")
+			s.write("leases", watch.Added, leaseRenewed("n1", 0))
+			s.set(func() { s.oldest = len(s.history) })
+			s.recover()
+			f.expect(recoveryTime, "healthy")
+		}
+	})
 }
 
 func TestStartBeforeTheServer(t *testing.T) {
@@ -192,7 +322,7 @@ func TestStartBeforeTheServer(t *testing.T) {
 		f := follow(t, s)
 		f.expect(time.Minute)
 		s.set(func() { s.down = false })
-		f.expect(time.Second, "healthy")
+		f.expect(recoveryTime, "healthy")
 	})
 }
 
@@ -201,8 +331,11 @@ func TestAnExpiredWatchListsAgain(t *testing.T) {
 		s.write("pods", watch.Added, pod("a"))
 		f := follow(t, s)
 		f.expect(time.Second, "+a", "healthy")
-		s.set(func() { s.history, s.oldest = append(s.history, record{"pods", watch.Added, pod("missed")}), 2 })
-		f.expect(time.Second, "broken", "~a", "+missed", "healthy")
+		missed := pod("missed")
+		missed.SetGroupVersionKind(kindOf("pods"))
+		s.set(func() { s.history, s.oldest = append(s.history, record{"pods", watch.Added, missed}), 2 })
+		f.expect(time.Millisecond, "broken")
+		f.expectInAnyOrder(time.Second, "~a", "+missed", "healthy")
 	})
 }
 
@@ -236,7 +369,7 @@ func TestAnOptionalKindMayBeRefused(t *testing.T) {
 
 		s.fail("services", forbidden)
 		f.expect(refusalGrace-time.Second, "broken")
-		f.expect(5*time.Second, "-web", "healthy")
+		f.expect(recoveryTime, "-web", "healthy")
 	})
 }
 
@@ -248,7 +381,7 @@ func TestARequiredKindMayBeRefusedOnlyWhileTheServerRestarts(t *testing.T) {
 		s.fail("nodes", forbidden)
 		f.expect(10*time.Second, "broken")
 		s.fail("nodes", nil)
-		f.expect(time.Second, "healthy")
+		f.expect(recoveryTime, "healthy")
 
 		s.fail("nodes", forbidden)
 		f.expect(time.Minute, "broken")
@@ -280,7 +413,7 @@ func TestExpiredLeasesAreFollowedUntilRenewed(t *testing.T) {
 		s.stop()
 		f.expect(time.Second, "broken")
 		s.set(func() { s.down = false })
-		f.expect(time.Second, "+alive", "healthy")
+		f.expect(recoveryTime, "+alive", "healthy")
 	})
 }
 
@@ -314,7 +447,7 @@ func TestHealthWaitsForTheLeaseCheckUnlessItIsForbidden(t *testing.T) {
 		f := follow(t, s)
 		f.expect(time.Minute)
 		s.fail("leases", forbidden)
-		f.expect(time.Second, "healthy")
+		f.expect(recoveryTime, "healthy")
 		f.expectLogged("dead nodes count as up", 1)
 	})
 }

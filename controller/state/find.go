@@ -8,6 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"reseat.dev/reseat/internal/kube"
 )
 
 const nameLabel = "app.kubernetes.io/name"
@@ -17,7 +19,7 @@ const nameLabel = "app.kubernetes.io/name"
 // It leaves out what the caller may not list.
 func Find(ctx context.Context, client corev1client.CoreV1Interface) ([]string, error) {
 	var namespaces []string
-	states, err := client.ConfigMaps(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: byName})
+	states, err := client.ConfigMaps(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: kube.ByName(Name)})
 	if err == nil {
 		for i := range states.Items {
 			namespaces = append(namespaces, states.Items[i].Namespace)

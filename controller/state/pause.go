@@ -9,20 +9,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/klog/v2"
+
+	"reseat.dev/reseat/internal/kube"
 )
 
-const (
-	// rewatchGap is short enough for a pause to take effect within a second even
-	// while the watch keeps failing: each try starts with a plain read.
-	rewatchGap = 500 * time.Millisecond
-	// watchSpan bounds how long a connection that died in silence can hide a pause.
-	watchSpan = time.Minute
-)
-
-const byName = "metadata.name=" + Name
+// rereadDelay is short enough for a pause to take effect within a second even
+// while the watch keeps failing, because each try starts with a plain read.
+const rereadDelay = 500 * time.Millisecond
 
 // Pause stops all evictions, and returns what held before.
 func (s *Store) Pause(ctx context.Context, by, reason string) (Pause, error) {
@@ -60,75 +54,22 @@ func (s *Store) setPause(ctx context.Context, next func(was Pause) Pause) (Pause
 // until ctx ends. It reports nothing for as long as it can't read the ConfigMap.
 func (s *Store) WatchPause(ctx context.Context, report func(Pause)) {
 	var last *string
-	changed := func(data map[string]string) {
+	changed := func(object *corev1.ConfigMap) {
+		var data map[string]string
+		if object != nil {
+			data = object.Data
+		}
 		if text := data[keyPause]; last == nil || *last != text {
 			last = &text
 			report(decodePause(data))
 		}
 	}
-	for began := time.Now(); ctx.Err() == nil; {
-		wait := rewatchGap
-		err := s.follow(ctx, changed)
+	began := time.Now()
+	kube.ConfigMap(s.configMaps, Name).Follow(ctx, rereadDelay, changed, func(err error) {
+		klog.FromContext(ctx).V(4).Info("The watch of the pause ended", "err", err)
 		// A server that is starting may refuse for a moment what it allowed before.
 		if apierrors.IsForbidden(err) && last == nil && time.Since(began) > refusedGap {
-			wait = refusedGap
+			kube.Sleep(ctx, refusedGap)
 		}
-		klog.FromContext(ctx).V(4).Info("The watch of the pause ended", "err", err)
-		sleep(ctx, wait)
-	}
-}
-
-// follow reads the ConfigMap, and watches it until a watch fails or is cut short.
-func (s *Store) follow(ctx context.Context, seen func(data map[string]string)) error {
-	reading, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	list, err := s.configMaps.List(reading, metav1.ListOptions{FieldSelector: byName})
-	if err != nil {
-		return err
-	}
-	var data map[string]string
-	if len(list.Items) > 0 {
-		data = list.Items[0].Data
-	}
-	seen(data)
-
-	for from := list.ResourceVersion; ; {
-		began := time.Now()
-		if from, err = s.watchFrom(ctx, from, seen); err != nil || time.Since(began) < watchSpan/2 {
-			return err
-		}
-	}
-}
-
-// watchFrom makes one watch, and returns the resource version at which the server ended it.
-func (s *Store) watchFrom(ctx context.Context, from string, seen func(data map[string]string)) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, watchSpan+requestTimeout)
-	defer cancel()
-	unanswered := time.AfterFunc(requestTimeout, cancel)
-	updates, err := s.configMaps.Watch(ctx, metav1.ListOptions{
-		FieldSelector: byName, ResourceVersion: from, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSpan.Seconds())),
 	})
-	if unanswered.Stop(); err != nil {
-		return "", err
-	}
-	defer updates.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case update, open := <-updates.ResultChan():
-			object, ok := update.Object.(*corev1.ConfigMap)
-			switch {
-			case !open:
-				return from, ctx.Err()
-			case !ok:
-				return "", apierrors.FromObject(update.Object)
-			case update.Type == watch.Deleted:
-				seen(nil)
-			case update.Type != watch.Bookmark:
-				seen(object.Data)
-			}
-			from = object.ResourceVersion
-		}
-	}
 }

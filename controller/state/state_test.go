@@ -227,6 +227,9 @@ func TestWhatMustNotBeOverwritten(t *testing.T) {
 	}
 }
 
+// watchSpan is the timeout that each watch asks for.
+const watchSpan = time.Minute
+
 func TestWatchPauseReportsEachChangeOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := NewStore(fake.NewSimpleClientset().CoreV1(), "ns")

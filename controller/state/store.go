@@ -16,6 +16,8 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
+
+	"reseat.dev/reseat/internal/kube"
 )
 
 const (
@@ -118,7 +120,7 @@ func (s *Store) Keep(ctx context.Context, leads func() bool) {
 			logger.Info("Warning: the state is not being saved, so back-off would not survive a restart", "state", s.String(), "err", err)
 		}
 		failing = err != nil
-		sleep(ctx, wait)
+		kube.Sleep(ctx, wait)
 	}
 	if err := s.flush(context.WithoutCancel(ctx), leads, flushTimeout); err != nil && !failing {
 		logger.Info("Warning: the last state was not saved", "state", s.String(), "err", err)
@@ -214,11 +216,4 @@ func (s *Store) Delete(ctx context.Context) (bool, error) {
 
 func retries() backoff.BackOff {
 	return backoff.NewExponentialBackOff(backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

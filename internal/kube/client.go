@@ -1,4 +1,5 @@
-// Package kube has typed clients for the few API groups that reseat calls.
+// Package kube has typed clients for the few API groups that reseat calls, and
+// runs client-go's informers with reseat's own retry rules.
 //
 // client-go's whole clientset would add the code of fifty more groups to the
 // binary, and a resident program's own code is most of its memory in a small cluster.

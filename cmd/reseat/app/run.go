@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -164,9 +163,7 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	calls := rest.CopyConfig(config)
-	calls.Dial = kube.Unhurried((&net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
-	client, err := kube.New(calls)
+	client, err := kube.New(config)
 	if err != nil {
 		return err
 	}
@@ -199,7 +196,7 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 			return controller.ErrDryRunChanged
 		}
 	}
-	writer, err := evictor.New(calls)
+	writer, err := evictor.New(config)
 	if err != nil {
 		return err
 	}
