@@ -169,6 +169,7 @@ func (c *Controller) holdersOf(change move.Change) []move.Key {
 				keys = append(keys, key)
 			}
 		}
+		slices.SortFunc(keys, move.Key.Compare)
 	case *cluster.Node:
 		if node := c.cluster.Node(object.Name); node != nil {
 			for _, pod := range node.Pods {

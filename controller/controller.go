@@ -67,6 +67,8 @@ type Controller struct {
 	synced, stopped chan struct{}
 	// busySince is when the loop began its current step, or nil while it waits.
 	busySince atomic.Pointer[time.Time]
+	// beforeStep lets a simulation decide when the loop goes on. It does nothing otherwise.
+	beforeStep func()
 
 	// All the rest belongs to the loop.
 	log      klog.Logger
@@ -102,7 +104,7 @@ func New(options Options) *Controller {
 		options: options, recorder: options.Recorder, calls: make(chan func()), visits: newVisits(),
 		synced: make(chan struct{}), stopped: make(chan struct{}),
 		cluster: cluster.New(), settling: triggers.NewSettling(options.SettleTime), waiting: triggers.NewWaiting(),
-		holds: newHolds(), said: map[string]bool{},
+		holds: newHolds(), said: map[string]bool{}, beforeStep: func() {},
 	}
 	c.planner = planner.New(c.cluster, options.Policy, options.Config,
 		func(node *cluster.NodeState) string { return c.settling.Awaits(c.cluster, node) })
@@ -135,6 +137,7 @@ func (c *Controller) Run(ctx context.Context, updates <-chan watchers.Update) {
 		case <-c.queue.Ready():
 		case <-alarm.C:
 		}
+		c.beforeStep()
 		now := time.Now()
 		c.busySince.Store(&now)
 		if event != nil {

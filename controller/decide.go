@@ -2,6 +2,7 @@ package controller
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -119,8 +120,8 @@ func (c *Controller) requeue(run *move.Run, decision *planner.Decision) {
 	if !decision.Again.IsZero() {
 		c.queue.At(run.Key, decision.Again)
 	}
-	for key, at := range decision.Timers {
-		c.queue.At(key, at)
+	for _, key := range slices.SortedFunc(maps.Keys(decision.Timers), move.Key.Compare) {
+		c.queue.At(key, decision.Timers[key])
 	}
 	for i, key := range decision.Next {
 		if i >= promptRuns {

@@ -127,7 +127,7 @@ func TestANodeThatStartsNoPodsCostsAtMostFive(t *testing.T) {
 func TestTheBreakerKeepsReadyPodsUntilItCloses(t *testing.T) {
 	for name, closeBreaker := range map[string]func(*world, *process){
 		"because they recover":  func(w *world, _ *process) { w.change(func() { w.quirks.refuseCreate = nil }) },
-		"because of the resume": func(_ *world, p *process) { p.store.pauses <- state.Pause{ResumedAt: time.Now()} },
+		"because of the resume": func(_ *world, p *process) { p.writePause(state.Pause{ResumedAt: time.Now()}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 1, func(w *world) {
@@ -242,13 +242,13 @@ func TestAPauseHoldsUntilTheResume(t *testing.T) {
 		w.plainNodes("n1", "n2")
 		w.deploy(Pod("web"), "n1")
 		p := w.run()
-		p.store.pauses <- state.Pause{Paused: true}
+		p.writePause(state.Pause{Paused: true})
 		w.setNodes(Node("n1").Taint(retired))
 		w.pass(time.Hour)
 		w.expectEvictions(0)
 		p.expectHeld(move.Paused)
 
-		p.store.pauses <- state.Pause{ResumedAt: time.Now()}
+		p.writePause(state.Pause{ResumedAt: time.Now()})
 		w.pass(0)
 		w.expectEvictions(1)
 	})
@@ -410,7 +410,7 @@ func TestAResumeForgivesMovesThatAreStillInFlight(t *testing.T) {
 		w.deploySingles(Pod("solo"), 3, "n1")
 		p := w.run()
 		w.pass(2 * time.Minute)
-		p.store.pauses <- state.Pause{ResumedAt: time.Now()}
+		p.writePause(state.Pause{ResumedAt: time.Now()})
 		w.change(func() { w.quirks.start = nil })
 		w.deploy(Pod("late"), "n1")
 		w.pass(time.Second)

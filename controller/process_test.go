@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -12,7 +13,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"reseat.dev/reseat/controller/planner"
-	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/policy"
@@ -25,12 +25,13 @@ import (
 // process is a Controller at work in a world.
 type process struct {
 	*Controller
-	world   *world
-	store   *memoryStore
-	updates chan watchers.Update
-	stop    func()
+	*connection
+	// stop ends it as SIGTERM would.
+	stop func()
 	// led is closed when Lead has returned.
 	led chan struct{}
+	// elected takes the Term that lets it lead.
+	elected chan *Term
 
 	mu    sync.Mutex
 	lines []string
@@ -43,66 +44,99 @@ func under(t testing.TB, enabled ...string) option {
 	return func(o *Options) { o.Policy = p }
 }
 
-func withStore(store *memoryStore) option { return func(o *Options) { o.Store = store } }
+func withStore(store *memoryStore) option {
+	return func(o *Options) { o.Store.(*connection).store = store }
+}
+
+func withLag(lag map[cluster.Kind]time.Duration) option {
+	return func(o *Options) { o.Store.(*connection).lag = lag }
+}
+
+func withSurge(o *Options) { o.Surge = true }
+
+func withSteering(o *Options) { o.Steer = true }
 
 func withRate(qps float64, burst int) option { return func(o *Options) { o.QPS, o.Burst = qps, burst } }
 
 // run starts reseat with its defaults, and lets it make its first pass.
 func (w *world) run(changes ...option) *process {
+	p := w.standBy(changes...)
+	p.elected <- nil
+	w.pass(0)
+	return p
+}
+
+// standBy starts a replica that watches, and doesn't lead yet.
+func (w *world) standBy(changes ...option) *process {
+	api := &connection{world: w, name: fmt.Sprint("reseat-", len(w.connections)), store: newMemoryStore(), updates: make(chan watchers.Update, 1<<12)}
 	options := Options{
 		Config: planner.DefaultConfig(), Policy: policy.Default(strategies.Catalog), SettleTime: 3 * time.Second,
-		Evictor: w, Store: newMemoryStore(), Recorder: telemetry.Discard(),
+		Evictor: api, Writer: api, Store: api, Recorder: telemetry.Discard(),
 	}
 	options.ServerMinor = 34
 	for _, change := range changes {
 		change(&options)
 	}
-	p := &process{
-		Controller: New(options), world: w, store: options.Store.(*memoryStore),
-		updates: make(chan watchers.Update, 1<<13), led: make(chan struct{}),
-	}
+	p := &process{Controller: New(options), connection: api, led: make(chan struct{}), elected: make(chan *Term, 1)}
+	p.beforeStep = func() { w.await(0, loopTurn, api.name, func() {}) }
 	w.change(func() {
-		for _, kind := range []cluster.Kind{
-			cluster.KindNamespace, cluster.KindNode, cluster.KindLease, cluster.KindDeployment, cluster.KindReplicaSet, cluster.KindBudget, cluster.KindPod,
-		} {
-			for object := range w.truth.All(kind) {
-				p.updates <- watchers.Put(object)
-			}
-		}
-		p.updates <- watchers.Health(true)
-		w.watches = append(w.watches, p.updates)
+		api.list()
+		w.connections = append(w.connections, api)
 	})
 
 	logged := klog.NewContext(context.Background(), funcr.New(func(_, line string) {
 		p.mu.Lock()
-		defer p.mu.Unlock()
 		p.lines = append(p.lines, line)
+		p.mu.Unlock()
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if api.link != linkCut {
+			w.record("%s %s", api.name, line)
+		}
 	}, funcr.Options{Verbosity: 4}))
 	loop, stopLoop := context.WithCancel(logged)
 	lead, stopLeading := context.WithCancel(logged)
 	go p.Run(loop, p.updates)
 	go func() {
 		defer close(p.led)
-		if err := p.Lead(lead, nil); err != nil {
-			w.t.Errorf("Lead: %v", err)
+		select {
+		case term := <-p.elected:
+			if err := p.Lead(lead, term); err != nil {
+				w.t.Errorf("Lead: %v", err)
+			}
+		case <-lead.Done():
 		}
 	}()
 	p.stop = sync.OnceFunc(func() {
-		w.change(func() {
-			w.watches = slices.DeleteFunc(w.watches, func(watch chan watchers.Update) bool { return watch == p.updates })
-		})
+		w.pass(0)
 		stopLeading()
 		<-p.led
+		w.pass(0)
+		w.change(func() { api.link = linkCut })
 		stopLoop()
 		<-p.stopped
 	})
 	w.t.Cleanup(func() {
 		if p.stop(); w.t.Failed() {
-			w.t.Logf("the log:\n%s", strings.Join(p.logged(`"level"=0`), "\n"))
+			w.t.Logf("the log of %s:\n%s", api.name, strings.Join(p.logged(`"level"=0`), "\n"))
 		}
 	})
 	w.pass(0)
 	return p
+}
+
+// takeOver makes a standby the leader, as winning the Lease from another replica would.
+func (p *process) takeOver() {
+	term := &Term{TookOver: true, deposed: make(chan struct{})}
+	term.deadline.Store(new(time.Now().AddDate(1, 0, 0)))
+	p.elected <- term
+	p.world.pass(0)
+}
+
+// kill ends the process as SIGKILL would: it undoes nothing, and saves nothing more.
+func (p *process) kill() {
+	p.world.change(func() { p.link = linkCut })
+	p.stop()
 }
 
 // logged returns the log's lines that hold all the texts.
@@ -130,41 +164,5 @@ func (p *process) expectHeld(reason move.Reason) {
 	p.world.t.Helper()
 	if held := p.held(); !slices.ContainsFunc(held, func(h move.Held) bool { return h.Reason == reason }) {
 		p.world.t.Errorf("at %s nothing is held for %s: %v", p.world.now(), reason, held)
-	}
-}
-
-// memoryStore is a Store that can outlive a process.
-type memoryStore struct {
-	mu     sync.Mutex
-	state  state.State
-	saves  int
-	pauses chan state.Pause
-}
-
-func newMemoryStore() *memoryStore { return &memoryStore{pauses: make(chan state.Pause)} }
-
-func (s *memoryStore) Load(context.Context) (state.State, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.state, nil
-}
-
-func (s *memoryStore) Save(next state.State) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.state = next
-	s.saves++
-}
-
-func (*memoryStore) Keep(context.Context, func() bool) {}
-
-func (s *memoryStore) WatchPause(ctx context.Context, report func(state.Pause)) {
-	for {
-		select {
-		case pause := <-s.pauses:
-			report(pause)
-		case <-ctx.Done():
-			return
-		}
 	}
 }

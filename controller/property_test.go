@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
 	"reseat.dev/reseat/controller/planner"
@@ -20,6 +21,9 @@ import (
 )
 
 var seeds = flag.Uint64("seeds", 40, "how many random clusters to simulate")
+
+// maxLag is the most that a story's watches are late by.
+const maxLag = 700 * time.Millisecond
 
 // restTime outlasts every back-off, grace and hourly limit that a story can set off.
 const restTime = 6 * time.Hour
@@ -79,6 +83,8 @@ func (s story) deployAny() {
 		pod.In("kube-system").Label("protected", "yes")
 	case 7:
 		pod.Needs("app0", corev1.LabelTopologyZone)
+	case 8, 9, 10:
+		pod.Annotate(cluster.MarkSurge, "true")
 	}
 	var nodes []string
 	for range pick(s, 1, 1, 1, 2, 3, 5, 12) {
@@ -128,72 +134,148 @@ func (s story) happen() {
 	s.pass(pick(s, 0, 100*time.Millisecond, 2*time.Second, 10*time.Second, 3*time.Minute))
 }
 
+// replicas are the reseat that leads a story's cluster, and its standby.
+type replicas struct {
+	leader, standby *process
+	options         []option
+}
+
+// mishap does to reseat what happen does to the cluster.
+func (s story) mishap(r *replicas) {
+	switch s.dice.IntN(12) {
+	case 0:
+		r.leader.stop()
+		r.leader = s.run(r.options...)
+	case 1:
+		r.leader.kill()
+		s.pass(pick(s, 0, time.Second, time.Minute))
+		r.leader = s.run(r.options...)
+	case 2:
+		r.leader.kill()
+		s.pass(15 * time.Second)
+		r.leader, r.standby = r.standby, s.standBy(r.options...)
+		r.leader.takeOver()
+	case 3:
+		r.leader.breakWatches(pick(s, time.Second, time.Minute))
+	}
+	s.pass(pick(s, 0, 300*time.Millisecond, time.Second))
+}
+
+// tell plays one seed's story, and checks what must hold in any.
+func tell(t *testing.T, seed uint64, tally *tally) (trace []string) {
+	return simulate(t, seed, func(w *world) {
+		s := story{w, rand.New(rand.NewPCG(seed, 1))}
+		s.add(NamespaceWith("kube-system"))
+		for i := range 2 + s.dice.IntN(5) {
+			s.setNodes(s.node(fmt.Sprint("n", i)))
+		}
+		for range 4 + s.dice.IntN(12) {
+			s.deployAny()
+		}
+		parts, qps, burst := s.policy(), pick(s, 0.2, 1, 10), pick(s, 1, 5)
+		r := &replicas{options: []option{under(t, parts...), withRate(qps, burst), withStore(newMemoryStore()), withSurge}}
+		if s.chance(3) {
+			r.options = append(r.options, withSteering)
+		}
+		if s.chance(3) {
+			late := func() time.Duration { return pick(s, 0, 50*time.Millisecond, maxLag) }
+			r.options = append(r.options, withLag(map[cluster.Kind]time.Duration{
+				cluster.KindPod: late(), cluster.KindNode: late(), cluster.KindBudget: late(), cluster.KindReplicaSet: late(),
+			}))
+		}
+		r.leader, r.standby = s.run(r.options...), s.standBy(r.options...)
+		var happened []time.Duration
+		for range s.dice.IntN(12) {
+			happened = append(happened, s.now())
+			s.happen()
+			s.mishap(r)
+		}
+		r.standby.stop()
+		s.pass(restTime)
+		evictions := s.evicted()
+		tally.count(evictions)
+
+		expectThrottled(t, evictions, qps, burst)
+		expectFloorKept(t, evictions, happened)
+		if left := s.temporaryWrites(); len(left) > 0 {
+			t.Errorf("temporary writes were left on %v", left)
+		}
+		expectNothingLeft(s, r.leader)
+		s.pass(restTime)
+		s.expectEvictions(len(evictions))
+		r.leader.stop()
+		s.run(append(r.options, withStore(newMemoryStore()))...)
+		s.pass(time.Hour)
+		s.expectEvictions(len(evictions))
+		if parts[0] == "Rebalance" {
+			tally.countMissed(missedMove(s, r.leader))
+		}
+	})
+}
+
+// expectFloorKept passes over the evictions that came so soon after something
+// happened to the cluster that a watch may not have shown it yet.
+func expectFloorKept(t *testing.T, evictions []eviction, happened []time.Duration) {
+	t.Helper()
+	for _, e := range evictions {
+		if e.move.Pod.Labels["protected"] != "" {
+			t.Errorf("a protected pod moved: %v", e)
+		}
+		unseen := slices.ContainsFunc(happened, func(at time.Duration) bool { return at <= e.at && e.at <= at+maxLag })
+		if e.wasServing && e.replicas-e.serving > max(1, e.replicas/10) && !unseen {
+			t.Errorf("%d of %d replicas were left Ready by %v", e.serving, e.replicas, e)
+		}
+	}
+}
+
 func TestAnyClusterComesToRestWithinTheRules(t *testing.T) {
-	var clusters, moves int
-	idleness := idleness{reasons: map[move.Reason]int{}}
+	tally := newTally()
 	for seed := range *seeds {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			simulate(t, seed, func(w *world) {
-				s := story{w, rand.New(rand.NewPCG(seed, 1))}
-				s.add(NamespaceWith("kube-system"))
-				for i := range 2 + s.dice.IntN(5) {
-					s.setNodes(s.node(fmt.Sprint("n", i)))
-				}
-				for range 4 + s.dice.IntN(12) {
-					s.deployAny()
-				}
-				parts, qps, burst := s.policy(), pick(s, 0.2, 1, 10), pick(s, 1, 5)
-				p := s.run(under(t, parts...), withRate(qps, burst))
-				for range s.dice.IntN(12) {
-					s.happen()
-				}
-				s.pass(restTime)
-				evictions := s.evicted()
-				clusters, moves = clusters+1, moves+len(evictions)
-
-				expectThrottled(t, evictions, qps, burst)
-				for _, e := range evictions {
-					if e.move.Pod.Labels["protected"] != "" {
-						t.Errorf("a protected pod moved: %v", e)
-					}
-					if e.wasServing && e.replicas-e.serving > max(1, e.replicas/10) {
-						t.Errorf("%d of %d replicas were left Ready by %v", e.serving, e.replicas, e)
-					}
-				}
-				expectNothingLeft(s, p)
-				s.pass(restTime)
-				s.expectEvictions(len(evictions))
-				p.stop()
-				s.run(under(t, parts...))
-				s.pass(time.Hour)
-				s.expectEvictions(len(evictions))
-				if parts[0] == "Rebalance" {
-					idleness.count(missedMove(s, p))
-				}
-			})
-		})
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { tell(t, seed, tally) })
 	}
-	t.Logf("%d moves in %d clusters. Under Rebalance: %+v", moves, clusters, idleness)
-	if moves < clusters {
-		t.Errorf("only %d pods moved, so the stories test little", moves)
+	t.Logf("%+v", *tally)
+	if tally.moves < tally.clusters || tally.surges == 0 || tally.steered == 0 {
+		t.Error("so few pods moved, surged or were steered that the stories test little")
 	}
 }
 
-// idleness counts the clusters that came to rest with a helpful move unmade.
-type idleness struct {
-	clusters, missed, unexplained int
-	reasons                       map[move.Reason]int
+func TestAStoryRepeatsExactly(t *testing.T) {
+	for seed := range *seeds / 4 {
+		if diff := cmp.Diff(tell(t, seed, newTally()), tell(t, seed, newTally())); diff != "" {
+			t.Errorf("two runs of seed %d differ:\n%s", seed, diff)
+		}
+	}
 }
 
-func (i *idleness) count(missed bool, reasons []move.Reason) {
-	if i.clusters++; missed {
-		i.missed++
+// tally sums up many stories.
+type tally struct {
+	clusters, moves, surges, steered int
+	// rebalanced counts the clusters that ran Rebalance, and missed those of them
+	// that came to rest with a helpful move unmade, for these reasons.
+	rebalanced, missed int
+	reasons            map[move.Reason]int
+}
+
+func newTally() *tally { return &tally{reasons: map[move.Reason]int{}} }
+
+func (t *tally) count(evictions []eviction) {
+	t.clusters, t.moves = t.clusters+1, t.moves+len(evictions)
+	for _, e := range evictions {
+		if e.move.Method == move.Surge {
+			t.surges++
+		}
+		if len(e.move.Steer) > 0 {
+			t.steered++
+		}
 	}
-	if missed && len(reasons) == 0 {
-		i.unexplained++
+}
+
+func (t *tally) countMissed(missed bool, reasons []move.Reason) {
+	if t.rebalanced++; missed {
+		t.missed++
 	}
 	for _, reason := range reasons {
-		i.reasons[reason]++
+		t.reasons[reason]++
 	}
 }
 
@@ -226,7 +308,7 @@ func missedMove(s story, p *process) (missed bool, reasons []move.Reason) {
 				}
 			}
 			if len(reasons) == 0 {
-				s.t.Logf("%s of %v stays unexplained on %s, at %.2f", name, pod.NonZero, pod.Node, strategies.Load(s.truth.Node(pod.Node)))
+				s.t.Errorf("%s of %v stays unexplained on %s, at %.2f", name, pod.NonZero, pod.Node, strategies.Load(s.truth.Node(pod.Node)))
 			}
 			return
 		}

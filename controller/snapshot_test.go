@@ -36,7 +36,7 @@ func TestBanners(t *testing.T) {
 		status.DryRun: func(w *world) *process { return w.run(func(o *Options) { o.DryRun = true }) },
 		status.Paused: func(w *world) *process {
 			p := w.run()
-			p.store.pauses <- state.Pause{Paused: true}
+			p.writePause(state.Pause{Paused: true})
 			return p
 		},
 		status.WatchesBroken: func(w *world) *process {

@@ -35,7 +35,7 @@ func TestRebalanceIgnoresChurnAndMendsAPileUp(t *testing.T) {
 		}
 		n := float64(clusters)
 		t.Logf("{%-26s} %5.1f moves for churn; a new node takes %4.1f, and leaves a gap of %4.1f points", gaps, float64(churned)/n, float64(mended)/n, 100*gap/n)
-		if gaps == "" && (float64(churned)/n > 5 || gap/n > 0.12) {
+		if gaps == "" && (float64(churned)/n > 0.5 || gap/n > 0.08) {
 			t.Errorf("by default, churn should move next to nothing and a new node should be filled")
 		}
 	}

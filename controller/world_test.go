@@ -1,11 +1,17 @@
 package controller
 
 import (
-	"context"
+	"cmp"
+	"flag"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"math/rand/v2"
+	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -22,6 +28,8 @@ import (
 	"reseat.dev/reseat/watchers"
 )
 
+var traces = flag.String("traces", "", "folder to write each story's trace to, for comparing two versions of the code")
+
 // How long the simulated cluster takes over each step of a move.
 const (
 	createDelay = 10 * time.Millisecond
@@ -34,20 +42,25 @@ const (
 // kubelets, disruption budgets and the Eviction API. It is for logic and timing.
 // What Kubernetes itself would do is tested in e2e.
 type world struct {
-	t      *testing.T
-	random *rand.Rand
+	t    *testing.T
+	seed uint64
 
-	mu        sync.Mutex
-	over      bool
-	truth     *cluster.Cluster
-	scheduler *placement.Predictor
-	watches   []chan watchers.Update
-	nodes     map[string]NodeBuilder
-	apps      map[string]*app
-	pods      map[string]PodBuilder
-	evictions []eviction
-	calls     int
-	quirks    quirks
+	mu     sync.Mutex
+	agenda []*appointment
+	booked chan struct{}
+	// trace is all that reseat was seen to do: its calls and its log.
+	trace []string
+
+	truth       *cluster.Cluster
+	scheduler   *placement.Predictor
+	connections []*connection
+	nodes       map[string]NodeBuilder
+	apps        map[string]*app
+	budgeted    []string
+	pods        map[string]PodBuilder
+	evictions   []eviction
+	calls       int
+	quirks      quirks
 }
 
 // quirks are the ways in which the world can misbehave. Each may be nil.
@@ -55,8 +68,9 @@ type quirks struct {
 	refuseCreate func(app string) bool
 	redirect     func(app string) (node string)
 	// start returns the pod as its kubelet leaves it, in place of Ready.
-	start  func(pod PodBuilder) (PodBuilder, bool)
-	answer func(m *move.Move) (evictor.Answer, bool)
+	start       func(pod PodBuilder) (PodBuilder, bool)
+	answer      func(m *move.Move) (evictor.Answer, bool)
+	refuseWrite func(*move.Write) bool
 }
 
 type app struct {
@@ -77,66 +91,66 @@ type eviction struct {
 	serving, replicas int
 }
 
-func simulate(t *testing.T, seed uint64, play func(*world)) {
+// simulate plays a story, and returns its trace.
+func simulate(t *testing.T, seed uint64, play func(*world)) (trace []string) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{
-			t: t, random: rand.New(rand.NewPCG(seed, 0)), truth: Cluster(),
+			t: t, seed: seed, booked: make(chan struct{}, 1), truth: Cluster(),
 			nodes: map[string]NodeBuilder{}, apps: map[string]*app{}, pods: map[string]PodBuilder{},
 		}
 		w.scheduler = placement.New(w.truth, placement.DefaultConfig(), 34)
-		defer w.change(func() { w.over = true })
+		over := make(chan struct{})
+		go w.drive(over)
+		t.Cleanup(func() {
+			w.pass(undoTime)
+			trace = w.trace
+			close(over)
+		})
 		play(w)
 	})
+	if *traces != "" {
+		if err := os.WriteFile(filepath.Join(*traces, url.PathEscape(t.Name())), []byte(strings.Join(trace, "\n")+"\n"), 0o600); err != nil {
+			t.Error(err)
+		}
+	}
+	return trace
 }
 
-// pass lets time go by, and everything that it sets off come to rest.
-func (w *world) pass(d time.Duration) {
-	time.Sleep(d)
-	synctest.Wait()
+// record needs the world's lock.
+func (w *world) record(format string, args ...any) {
+	w.trace = append(w.trace, w.now().String()+" "+fmt.Sprintf(format, args...))
 }
 
-func (w *world) now() time.Duration { return time.Since(Now) }
-
-// change runs f with the world locked, and then lets its controllers react.
-func (w *world) change(f func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	f()
-	w.countBudgets()
+// diceFor returns random numbers for one subject, so that no draw depends on how many came before it.
+func (w *world) diceFor(subject string) *rand.Rand {
+	return rand.New(rand.NewPCG(w.seed, uint64(crc32.ChecksumIEEE([]byte(subject)))))
 }
 
-func (w *world) after(d time.Duration, f func()) {
-	time.AfterFunc(d, func() {
-		w.change(func() {
-			if !w.over {
-				f()
-			}
-		})
-	})
-}
-
-func (w *world) send(update watchers.Update) {
+func (w *world) send(kind cluster.Kind, update watchers.Update) {
 	update.Apply(w.truth, func(_, _ cluster.Object) {})
-	for _, watch := range w.watches {
-		watch <- update
+	for _, c := range w.connections {
+		c.send(kind, update)
 	}
 }
 
 func (w *world) put(parts ...Part) {
 	for _, part := range parts {
 		for _, object := range part.Objects() {
-			w.send(watchers.Put(object))
+			w.send(object.Key().Kind, watchers.Put(object))
 		}
 	}
 }
 
 func (w *world) add(parts ...Part) { w.change(func() { w.put(parts...) }) }
 
-// setNodes adds nodes, or replaces them.
+// setNodes adds nodes, or replaces all of them but reseat's own taint.
 func (w *world) setNodes(nodes ...NodeBuilder) {
 	w.change(func() {
 		for _, node := range nodes {
+			if old := w.truth.Node(node.API.Name); old != nil && old.Steered() {
+				node.Annotate(cluster.MarkSteered, old.Marks[cluster.MarkSteered]).API.Spec.Taints = cluster.WithSteerTaint(node.API.Spec.Taints, true)
+			}
 			w.nodes[node.API.Name] = node
 			w.put(node)
 		}
@@ -217,7 +231,9 @@ func (w *world) serving(name string) int {
 }
 
 func (w *world) reconcile(name string) {
-	a, live := w.apps[name], w.live(name)
+	a := w.apps[name]
+	live := slices.DeleteFunc(w.live(name), func(pod PodBuilder) bool { return pod.API.Labels[cluster.MarkReleased] != "" })
+	w.sortByWorth(live)
 	for _, pod := range live[min(len(live), a.replicas):] {
 		w.terminate(pod)
 	}
@@ -231,12 +247,27 @@ func (w *world) reconcile(name string) {
 	w.after(bindDelay, w.schedule)
 }
 
+// sortByWorth puts last the pods that a ReplicaSet with too many would delete first.
+func (w *world) sortByWorth(pods []PodBuilder) {
+	perNode := map[string]int{}
+	for _, pod := range pods {
+		perNode[pod.API.Spec.NodeName]++
+	}
+	progress := func(pod *cluster.Pod) int {
+		return len(slices.DeleteFunc([]bool{pod.Node != "", pod.Phase == corev1.PodRunning, pod.Ready}, func(reached bool) bool { return !reached }))
+	}
+	slices.SortStableFunc(pods, func(x, y PodBuilder) int {
+		a, b := x.Shrunk(), y.Shrunk()
+		return cmp.Or(cmp.Compare(progress(b), progress(a)), cmp.Compare(perNode[a.Node], perNode[b.Node]), a.Created.Compare(b.Created))
+	})
+}
+
 func (w *world) terminate(pod PodBuilder) {
 	w.setPod(pod.Terminating())
 	w.after(createDelay, func() { w.reconcile(pod.API.Labels["app"]) })
 	w.after(stopDelay, func() {
 		delete(w.pods, pod.API.Name)
-		w.send(watchers.Delete(pod.Shrunk().Key()))
+		w.send(cluster.KindPod, watchers.Delete(pod.Shrunk().Key()))
 		w.schedule()
 	})
 }
@@ -247,7 +278,7 @@ func (w *world) schedule() {
 	for _, waiting := range pending {
 		pod, node := w.pods[waiting.Name], ""
 		if winners := w.scheduler.Predict(waiting.PodClass, placement.Options{}).Winners; len(winners) > 0 {
-			node = winners[w.random.IntN(len(winners))].Name
+			node = winners[w.diceFor(waiting.Name).IntN(len(winners))].Name
 		}
 		if w.quirks.redirect != nil {
 			node = w.quirks.redirect(waiting.Labels["app"])
@@ -281,15 +312,16 @@ func ready(pod PodBuilder) PodBuilder {
 }
 
 func (w *world) setBudget(name string, minAvailable int) {
-	w.change(func() { w.apps[name].minAvailable = minAvailable })
+	w.change(func() {
+		if w.apps[name].minAvailable = minAvailable; !slices.Contains(w.budgeted, name) {
+			w.budgeted = append(w.budgeted, name)
+		}
+	})
 }
 
 func (w *world) countBudgets() {
-	for name, a := range w.apps {
-		if a.minAvailable < 0 {
-			continue
-		}
-		healthy, wanted := int32(w.serving(name)), int32(a.minAvailable)
+	for _, name := range w.budgeted {
+		healthy, wanted := int32(w.serving(name)), int32(w.apps[name].minAvailable)
 		budget := Budget(name, name, policyv1.PodDisruptionBudgetStatus{
 			CurrentHealthy: healthy, DesiredHealthy: wanted, DisruptionsAllowed: max(0, healthy-wanted),
 		})[0].(*cluster.Budget)
@@ -297,33 +329,6 @@ func (w *world) countBudgets() {
 			w.put(Objects{budget})
 		}
 	}
-}
-
-// Evict implements Evictor.
-func (w *world) Evict(_ context.Context, m *move.Move) (answer evictor.Answer) {
-	w.change(func() {
-		w.calls++
-		if w.quirks.answer != nil {
-			var odd bool
-			if answer, odd = w.quirks.answer(m); odd {
-				return
-			}
-		}
-		pod, ok := w.pods[m.Pod.Name]
-		name := m.Pod.Labels["app"]
-		switch {
-		case !ok || pod.API.DeletionTimestamp != nil:
-			answer.Verdict = evictor.Gone
-		case m.Pod.Ready && w.serving(name) <= w.apps[name].minAvailable:
-			answer = evictor.Answer{Verdict: evictor.Refused, Hold: move.Holdf(move.DisruptionBudget, move.OnBudget, "no budget")}
-		default:
-			wasServing := w.truth.Serving(pod.Shrunk())
-			w.terminate(pod)
-			w.evictions = append(w.evictions, eviction{w.now(), m, wasServing, w.serving(name), w.apps[name].replicas})
-			answer.Verdict = evictor.Accepted
-		}
-	})
-	return answer
 }
 
 func (w *world) evicted() (evictions []eviction) {

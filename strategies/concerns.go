@@ -1,6 +1,8 @@
 package strategies
 
 import (
+	"slices"
+
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 )
@@ -63,5 +65,6 @@ func (v *View) neighbours(change move.Change, has func(*cluster.PodClass) bool) 
 			}
 		}
 	}
+	slices.SortFunc(scopes, func(a, b move.Scope) int { return a.Workload.Compare(b.Workload) })
 	return scopes
 }

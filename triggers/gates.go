@@ -2,6 +2,7 @@ package triggers
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"reseat.dev/reseat/internal/move"
@@ -28,7 +29,8 @@ func (w *Waiting) WaitBehind(key move.Key, on move.Wake, gates []move.Gate) {
 // make a burst of n moves cost n² runs.
 func (w *Waiting) Admit(open func(move.Gate) bool) {
 	var admitted []move.Key
-	for gate, behind := range w.gates {
+	for _, gate := range slices.SortedFunc(maps.Keys(w.gates), move.Gate.Compare) {
+		behind := w.gates[gate]
 		for behind.Len() > 0 && open(gate) {
 			// A key that stopped waiting is left behind the gate, and skipped here.
 			key := behind.Pop()

@@ -7,6 +7,7 @@
 package cluster
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 )
@@ -47,6 +48,11 @@ func (k Key) String() string {
 		return string(k.Kind) + " " + k.Name
 	}
 	return string(k.Kind) + " " + k.Namespace + "/" + k.Name
+}
+
+// Compare orders keys by kind, namespace and name.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
 }
 
 // Object is a shrunk Kubernetes object.

@@ -1,6 +1,10 @@
 package move
 
-import "reseat.dev/reseat/internal/cluster"
+import (
+	"cmp"
+
+	"reseat.dev/reseat/internal/cluster"
+)
 
 // Gate is a cap on the moves in flight that share a subject. A hold names the one
 // that is shut, so that a move's end wakes one pod behind it and not every held pod.
@@ -10,4 +14,15 @@ type Gate struct {
 	// Landing counts the moves that could land on the node, and not those from it.
 	Landing bool
 	Max     int
+}
+
+// Compare puts gates in a fixed order.
+func (g Gate) Compare(other Gate) int {
+	if order := cmp.Or(g.Subject.Compare(other.Subject), cmp.Compare(g.Max, other.Max)); order != 0 || g.Landing == other.Landing {
+		return order
+	}
+	if g.Landing {
+		return 1
+	}
+	return -1
 }

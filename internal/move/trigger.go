@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"encoding/hex"
 	"strings"
 	"time"
@@ -42,6 +43,15 @@ type Key struct {
 	// Rank is the strategy's best. It orders the queue.
 	Rank  Rank
 	Scope Scope
+}
+
+// Compare puts keys in a fixed order, so that a map's order never reaches the queue.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(
+		cmp.Compare(k.Rank, other.Rank), k.Scope.Workload.Compare(other.Scope.Workload),
+		cmp.Compare(k.Scope.Node, other.Scope.Node), cmp.Compare(k.Scope.Namespace, other.Scope.Namespace),
+		cmp.Compare(k.Strategy, other.Strategy), cmp.Compare(k.Profile, other.Profile),
+	)
 }
 
 // CauseKind is a closed set, which keeps it safe as a metric label.
