@@ -17,6 +17,7 @@ import (
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/policy"
 	"reseat.dev/reseat/internal/telemetry"
+	"reseat.dev/reseat/internal/tracker"
 	"reseat.dev/reseat/triggers"
 	"reseat.dev/reseat/watchers"
 )
@@ -74,6 +75,7 @@ type Controller struct {
 	log      klog.Logger
 	cluster  *cluster.Cluster
 	planner  *planner.Planner
+	tracker  *tracker.Tracker
 	queue    *triggers.Queue
 	settling *triggers.Settling
 	waiting  *triggers.Waiting
@@ -108,6 +110,7 @@ func New(options Options) *Controller {
 	}
 	c.planner = planner.New(c.cluster, options.Policy, options.Config,
 		func(node *cluster.NodeState) string { return c.settling.Awaits(c.cluster, node) })
+	c.tracker = c.planner.Tracker()
 	c.planner.SetWatching(false)
 	c.recorder.NotifyFailures(options.Policy.FailureEvents)
 	return c

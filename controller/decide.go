@@ -33,7 +33,7 @@ func (c *Controller) decide() time.Time {
 		c.published.stale = true
 		return start // the runs may have ended moves, and there may be more to run
 	}
-	if turn, timed := c.planner.Limiter().NextTurn(start); timed && c.waiting.InLine() > 0 {
+	if turn, timed := c.tracker.Limiter().NextTurn(start); timed && c.waiting.InLine() > 0 {
 		return turn
 	}
 	return time.Time{}
@@ -44,7 +44,7 @@ func (c *Controller) releaseTurn(now time.Time) {
 	if c.turn != (move.Key{}) {
 		return
 	}
-	limiter := c.planner.Limiter()
+	limiter := c.tracker.Limiter()
 	if c.waiting.Admit(limiter.Open); c.waiting.InLine() == 0 {
 		return
 	}

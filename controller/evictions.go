@@ -38,19 +38,19 @@ func (c *Controller) answered(m *move.Move, answer evictor.Answer, sent, now tim
 	switch answer.Verdict {
 	case evictor.Accepted, evictor.Background:
 		m.Background = answer.Verdict == evictor.Background
-		c.planner.Evicted(m, nil, now)
+		c.tracker.Evicted(m, nil, now)
 		c.recorder.Evicted(m, sent, now, nil)
 		c.log.Info("Moving pod", moveFields(m)...)
 	case evictor.Unknown:
-		c.planner.Evicted(m, answer.Hold, now)
+		c.tracker.Evicted(m, answer.Hold, now)
 		c.recorder.Evicted(m, sent, now, answer.Hold)
 		c.log.Info("Eviction got no clear answer, so the pod will tell", append(moveFields(m), "detail", answer.Hold.Detail)...)
 	case evictor.Gone:
 		// The model is behind. Until it catches up the pod is not asked for again.
-		c.planner.NotEvicted(m, move.Holdf(move.EvictionRefused, 0, "the pod is gone already"), 0, now)
+		c.tracker.NotEvicted(m, move.Holdf(move.EvictionRefused, 0, "the pod is gone already"), 0, now)
 		c.retry(m)
 	case evictor.Refused:
-		c.planner.NotEvicted(m, answer.Hold, answer.RetryAfter, now)
+		c.tracker.NotEvicted(m, answer.Hold, answer.RetryAfter, now)
 		if answer.Hold != nil {
 			c.recorder.Evicted(m, sent, now, answer.Hold)
 		}
@@ -70,7 +70,7 @@ func (c *Controller) retry(m *move.Move) {
 
 // review tells how the moves in flight are going, and returns when to look again.
 func (c *Controller) review(now time.Time) time.Time {
-	progress := c.planner.Review(now)
+	progress := c.tracker.Review(now)
 	for _, result := range progress.Overdue {
 		message := "Replacement is overdue"
 		if result.Landed != "" {
@@ -96,7 +96,7 @@ func (c *Controller) review(now time.Time) time.Time {
 	c.advance(&progress)
 	c.wake(progress.Wake)
 
-	if hold := c.planner.Limiter().Breaker.Hold(); (hold != nil) != c.reign.tripped {
+	if hold := c.tracker.Limiter().Breaker.Hold(); (hold != nil) != c.reign.tripped {
 		if c.reign.tripped = hold != nil; c.reign.tripped {
 			c.log.Info("Breaker tripped, so Ready pods stay where they are", "detail", hold.Detail, "fix", hold.Fix)
 		} else {

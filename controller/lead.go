@@ -78,10 +78,10 @@ func (c *Controller) begin(r *reign, saved *state.State, spent bool) {
 	c.recent = slices.Clone(saved.Recent)
 	c.planner.Restore(planner.Memory{Backoffs: saved.Backoffs, InFlight: saved.InFlight, Recent: saved.Recent, ResumedAt: saved.ResumedAt}, now)
 	if spent {
-		c.planner.Limiter().Drain(now)
+		c.tracker.Limiter().Drain(now)
 	} else if last := lastStart(saved); !last.IsZero() {
 		// Or a process that keeps crashing would make a full burst each time.
-		c.planner.Limiter().Drain(move.Earliest(last, now))
+		c.tracker.Limiter().Drain(move.Earliest(last, now))
 	}
 	c.changedState()
 	c.surveyNamespaces()
@@ -98,7 +98,7 @@ func lastStart(saved *state.State) (last time.Time) {
 }
 
 func (c *Controller) abdicate() {
-	c.summary.InFlight, c.summary.Held = c.planner.Limiter().InFlight(), c.holds.all()
+	c.summary.InFlight, c.summary.Held = c.tracker.Limiter().InFlight(), c.holds.all()
 	c.reign = nil
 	c.forgetHolds()
 	c.published.stale = true
@@ -125,14 +125,14 @@ func (c *Controller) saveNow() {
 	}
 	next := c.options.Published
 	// recent is only ever appended to, so the store can share it.
-	next.Backoffs, next.Recent, next.InFlight = c.planner.Limiter().Backoffs(time.Now()), slices.Clip(c.recent), c.inFlight()
+	next.Backoffs, next.Recent, next.InFlight = c.tracker.Limiter().Backoffs(time.Now()), slices.Clip(c.recent), c.inFlight()
 	next.Requests = c.heldRequests()
 	c.options.Store.Save(next)
 }
 
 func (c *Controller) inFlight() []move.Record {
 	var records []move.Record
-	for _, m := range c.planner.InFlight() {
+	for _, m := range c.tracker.InFlight() {
 		records = append(records, m.Record())
 	}
 	return records

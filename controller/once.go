@@ -44,13 +44,13 @@ const (
 // windingDown reports whether --once has stopped listening to the cluster, whose
 // own churn must not keep it running.
 func (c *Controller) windingDown() bool {
-	return c.options.Once && c.planner.Limiter().InFlight() == 0 && time.Since(c.reign.lastOutcome) >= statusLag
+	return c.options.Once && c.tracker.Limiter().InFlight() == 0 && time.Since(c.reign.lastOutcome) >= statusLag
 }
 
 // finishOnce ends a --once reign when no move is in flight, queued or about to
 // be free to go. If it stays for a hold, it returns until when.
 func (c *Controller) finishOnce(now time.Time) time.Time {
-	if !c.options.Once || c.queue.Len()+c.waiting.InLine()+c.planner.Limiter().InFlight() > 0 || c.awaitsUsage() {
+	if !c.options.Once || c.queue.Len()+c.waiting.InLine()+c.tracker.Limiter().InFlight() > 0 || c.awaitsUsage() {
 		return time.Time{}
 	}
 	caughtUp := c.reign.lastOutcome.Add(statusLag)

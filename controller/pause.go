@@ -61,7 +61,7 @@ func (c *Controller) setPause(pause state.Pause) {
 		c.log.Info("Paused, so nothing will be evicted until: reseat resume", "by", pause.By, "reason", pause.Reason)
 	case !pause.Paused && last != nil && (last.Paused || !last.ResumedAt.Equal(pause.ResumedAt)):
 		c.log.Info("Resumed", "by", pause.By)
-		c.planner.Forgive()
+		c.tracker.Resume()
 		c.lookAtEverything(move.Resumed)
 	}
 }

@@ -24,7 +24,7 @@ func (c *Controller) publish(now time.Time) time.Time {
 	if due := c.published.at.Add(publishEvery); now.Before(due) {
 		return due
 	}
-	limiter := c.planner.Limiter()
+	limiter := c.tracker.Limiter()
 	gauges := telemetry.Gauges{
 		QueueDepth: c.queue.Len() + c.waiting.InLine(), Tokens: limiter.Tokens(now), InFlight: limiter.InFlight(),
 		Holds: c.holds.byReason(), Imbalance: c.imbalance(), OptedIn: c.namespaces.optedIn,

@@ -30,7 +30,7 @@ func (c *Controller) snapshot(now time.Time) *status.Snapshot {
 	if !c.Ready() {
 		return &status.Snapshot{Banners: []status.Banner{{Kind: status.Connecting, Detail: "reseat is reading the cluster."}}}
 	}
-	limiter := c.planner.Limiter()
+	limiter := c.tracker.Limiter()
 	snapshot := &status.Snapshot{
 		Banners: c.banners(now), Synced: true, Pods: c.cluster.Count(cluster.KindPod), Namespaces: c.namespaces.optedIn,
 		Gap: status.PercentOf(c.imbalance()),
@@ -52,7 +52,7 @@ func (c *Controller) banners(now time.Time) []status.Banner {
 	if !c.watching {
 		add(status.Banner{Kind: status.WatchesBroken, Detail: "What you see may be out of date. Nothing is evicted until the API server is back."})
 	}
-	if hold := c.planner.Limiter().Breaker.Hold(); hold != nil {
+	if hold := c.tracker.Limiter().Breaker.Hold(); hold != nil {
 		add(status.Banner{Kind: status.Tripped, Detail: "Ready pods stay, because " + hold.Detail + ". Mend what stops them, or resume.", Command: "reseat resume"})
 	}
 	if c.rejected != "" {

@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"reseat.dev/reseat/controller/planner"
 	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/tracker"
 )
 
 // undoTime is all that undoing may add to a shutdown. The next leader does the rest.
@@ -27,7 +27,7 @@ var writeMessages = map[move.Action]string{
 }
 
 // advance makes the calls that surges and steered moves are ready for.
-func (c *Controller) advance(progress *planner.Progress) {
+func (c *Controller) advance(progress *tracker.Progress) {
 	for _, w := range progress.Writes {
 		reign := c.reign
 		reign.calls.Go(func() {
@@ -61,7 +61,7 @@ func (c *Controller) wrote(w *move.Write, refusal *move.Hold) {
 	c.logWrite(w, refusal)
 	c.changedState()
 	c.wake(move.OnMoves)
-	for _, m := range c.planner.Wrote(w, refusal, time.Now()) {
+	for _, m := range c.tracker.Wrote(w, refusal, time.Now()) {
 		c.retry(m)
 	}
 }
@@ -87,7 +87,7 @@ func (c *Controller) logWrite(w *move.Write, refusal *move.Hold) {
 // undoWrites leaves no pod released and no node tainted at the end of a reign.
 func (c *Controller) undoWrites(ctx context.Context, term *Term) {
 	var writes []*move.Write
-	c.do(func() { writes = c.planner.Abandon(time.Now()) })
+	c.do(func() { writes = c.tracker.Abandon(time.Now()) })
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTime)
 	defer cancel()
 	var calls sync.WaitGroup

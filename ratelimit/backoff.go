@@ -71,7 +71,7 @@ func (l *Limiter) Backoffs(now time.Time) []move.Backoff {
 func (l *Limiter) BackingOff(r Request, now time.Time) *move.Hold {
 	b := l.backoffs[r.Pod.Workload()]
 	if !now.Before(b.Until) && r.Optional {
-		b = l.backoffs[nodeKey(r.Pod.Node)]
+		b = l.backoffs[cluster.NodeKey(r.Pod.Node)]
 	}
 	if !now.Before(b.Until) {
 		return nil

@@ -8,7 +8,7 @@ import (
 	"reseat.dev/reseat/internal/move"
 )
 
-// Caps on moves in flight. They bound what one wrong guess can cost.
+// The limits on moves in flight bound what one wrong prediction can cost.
 const (
 	// MaxInFlight is for the whole cluster, and so for any one namespace too.
 	MaxInFlight = 20
@@ -19,12 +19,12 @@ const (
 // InFlight returns the number of moves that have started and not ended.
 func (l *Limiter) InFlight() int { return len(l.tickets) }
 
-// Open reports whether another move could pass the gate.
+// Open reports whether the limit that a gate stands for has room for another move.
 func (l *Limiter) Open(gate move.Gate) bool {
 	return len(l.tickets) < gate.Max || l.through(gate) < gate.Max
 }
 
-// through counts the moves in flight that passed the gate.
+// through counts the moves in flight that count against the gate's limit.
 func (l *Limiter) through(gate move.Gate) (count int) {
 	for _, t := range l.tickets {
 		if gate.Landing && t.landings.HasNamed(gate.Subject.Name) || !gate.Landing && slices.Contains(t.subjects[:], gate.Subject) {
@@ -34,9 +34,9 @@ func (l *Limiter) through(gate move.Gate) (count int) {
 	return count
 }
 
-// Crowded holds a move while too many that share its source, namespace or
+// InFlightLimit holds a move while too many that share its source, namespace or
 // workload are in flight.
-func (l *Limiter) Crowded(r Request) *move.Hold {
+func (l *Limiter) InFlightLimit(r Request) *move.Hold {
 	for _, limit := range append([]Cap{{Per: Node, Max: maxPerNode}}, r.Limits.InFlight...) {
 		switch gate := (move.Gate{Subject: limit.Per.of(r.Pod), Max: limit.Max}); {
 		case l.Open(gate):
@@ -50,30 +50,21 @@ func (l *Limiter) Crowded(r Request) *move.Hold {
 	return nil
 }
 
-// LandingCrowded holds a move while too many are bound for a node where it
-// could land.
-func (l *Limiter) LandingCrowded(winners []string) *move.Hold {
-	for _, node := range winners {
-		if gate := (move.Gate{Subject: nodeKey(node), Landing: true, Max: maxPerNode}); !l.Open(gate) {
-			return move.Holdf(move.TooManyMoves, move.OnMoves, "%d moves to Node %s are in flight", l.through(gate), node).Behind(gate)
-		}
-	}
-	return nil
-}
-
-// AnyLandingCrowded is LandingCrowded for a set, which may be of thousands.
-func (l *Limiter) AnyLandingCrowded(winners cluster.NodeSet) *move.Hold {
+// LandingLimit holds a move while too many are bound for one of the nodes where it could land.
+func (l *Limiter) LandingLimit(winners cluster.NodeSet) *move.Hold {
 	if len(l.tickets) < maxPerNode {
 		return nil
 	}
-	if node, crowded := winners.FirstIn(maxPerNode, l.landings()...); crowded {
-		return l.LandingCrowded([]string{node})
+	node, atLimit := winners.FirstIn(maxPerNode, l.landings()...)
+	if !atLimit {
+		return nil
 	}
-	return nil
+	gate := move.Gate{Subject: cluster.NodeKey(node), Landing: true, Max: maxPerNode}
+	return move.Holdf(move.TooManyMoves, move.OnMoves, "%d moves to Node %s are in flight", l.through(gate), node).Behind(gate)
 }
 
-// CrowdedLandings yields the nodes that too many moves are bound for.
-func (l *Limiter) CrowdedLandings(c *cluster.Cluster) iter.Seq[*cluster.NodeState] {
+// NodesAtLandingLimit yields the nodes that too many moves are bound for.
+func (l *Limiter) NodesAtLandingLimit(c *cluster.Cluster) iter.Seq[*cluster.NodeState] {
 	return c.NodesIn(maxPerNode, l.landings()...)
 }
 

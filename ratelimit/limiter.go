@@ -77,7 +77,7 @@ const (
 func (s Subject) of(pod *cluster.Pod) cluster.Key {
 	switch s {
 	case Node:
-		return nodeKey(pod.Node)
+		return cluster.NodeKey(pod.Node)
 	case Namespace:
 		return cluster.Key{Kind: cluster.KindNamespace, Name: pod.Namespace}
 	case Workload:
@@ -86,8 +86,6 @@ func (s Subject) of(pod *cluster.Pod) cluster.Key {
 		return cluster.Key{Kind: "the", Name: "cluster"}
 	}
 }
-
-func nodeKey(name string) cluster.Key { return cluster.Key{Kind: cluster.KindNode, Name: name} }
 
 // Limiter is the throttle, the back-offs and the breaker.
 type Limiter struct {

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/cluster/clustertest"
 	"reseat.dev/reseat/internal/move"
 )
@@ -63,12 +64,12 @@ func TestMovesInFlightAreCapped(t *testing.T) {
 	for i := range maxPerNode {
 		last = start(l, request(fmt.Sprint("p", i), "a", Limits{}), epoch, "b", "c")
 	}
-	expectHold(t, l.Crowded(request("x", "a", Limits{})), move.TooManyMoves, time.Time{})
-	expectFree(t, l.Crowded(request("x", "b", Limits{})))
-	expectHold(t, l.Crowded(request("x", "b", Limits{InFlight: []Cap{{Per: Namespace, Max: 5, Setting: "s"}}})), move.TooManyMoves, time.Time{})
-	expectHold(t, l.LandingCrowded([]string{"c", "d"}), move.TooManyMoves, time.Time{})
+	expectHold(t, l.InFlightLimit(request("x", "a", Limits{})), move.TooManyMoves, time.Time{})
+	expectFree(t, l.InFlightLimit(request("x", "b", Limits{})))
+	expectHold(t, l.InFlightLimit(request("x", "b", Limits{InFlight: []Cap{{Per: Namespace, Max: 5, Setting: "s"}}})), move.TooManyMoves, time.Time{})
+	expectHold(t, l.LandingLimit(cluster.NodeSetOf("c", "d")), move.TooManyMoves, time.Time{})
 	l.Landed(last, "b")
-	expectFree(t, l.LandingCrowded([]string{"c", "d"}))
+	expectFree(t, l.LandingLimit(cluster.NodeSetOf("c", "d")))
 
 	for i := maxPerNode; i < MaxInFlight; i++ {
 		expectFree(t, l.Turn(epoch))

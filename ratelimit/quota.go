@@ -52,7 +52,7 @@ func (h history) restore(records []move.Record, now time.Time) {
 			continue
 		}
 		e := &entry{at: r.Started, expires: r.Started.Add(24 * time.Hour), strategy: r.Strategy, optional: r.Optional}
-		for _, subject := range []cluster.Key{Cluster.of(nil), nodeKey(r.From), {Kind: cluster.KindNamespace, Name: r.Namespace}, r.Workload} {
+		for _, subject := range []cluster.Key{Cluster.of(nil), cluster.NodeKey(r.From), {Kind: cluster.KindNamespace, Name: r.Namespace}, r.Workload} {
 			h[subject] = append(h[subject], e)
 		}
 	}

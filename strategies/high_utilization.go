@@ -41,14 +41,13 @@ func (*HighUtilization) Concerns(_ *View, change move.Change) []move.Scope {
 	return loadConcerns(change)
 }
 
-// maxDoomed bounds the nodes that one round of steering plans to empty.
-const maxDoomed = 24
+// maxEmptiedTogether bounds the nodes that one round of steering plans to empty.
+const maxEmptiedTogether = 24
 
-// Balance implements ClusterStrategy. It empties one node at a time, and starts
-// on a node only if every one of its pods could move.
+// Balance implements ClusterStrategy. Emptying a node is a goal, and it pursues one at a time.
 func (s *HighUtilization) Balance(v *View) {
 	c := s.survey(v)
-	if c.underUsed <= s.NumberOfNodes && len(v.Effort.Sources) == 0 {
+	if c.underUsed <= s.NumberOfNodes && !v.Goals.Begun() {
 		return
 	}
 	sources := c.sources
@@ -59,22 +58,18 @@ func (s *HighUtilization) Balance(v *View) {
 		if !c.emptiable(source) {
 			continue // an earlier source's pods have come to it
 		}
-		pods, propose := c.tenants(source), c.proposer(sources)
-		switch v.AllCould(pods, propose) {
-		case Refused:
-			delete(v.Effort.Sources, source.Name)
-			continue
-		case Later, Stop:
+		if answer := v.Goals.Pursue(c.emptying(source, c.proposer(sources))); answer == Later || answer == Stop {
 			return
-		case Accepted:
-		}
-		v.Effort.Sources[source.Name] = true
-		for _, pod := range pods {
-			if v.Offer(propose(pod)) != Accepted {
-				return
-			}
 		}
 	}
+}
+
+func (c *consolidation) emptying(node *cluster.NodeState, propose func(*cluster.Pod) Proposal) Goal {
+	return Goal{Goal: move.Emptying(node.Name), Pods: c.tenants(node), Propose: propose}
+}
+
+func (c *consolidation) underWay(node *cluster.NodeState) bool {
+	return c.Goals.Active(move.Emptying(node.Name))
 }
 
 // consolidation is one run's picture of the open nodes.
@@ -82,7 +77,7 @@ type consolidation struct {
 	*View
 	args *HighUtilization
 	low  bounds
-	// occupied and empty are the nodes with tenants, and without.
+	// occupied and empty are the nodes with tenants, and without. A tenant is a pod that must leave for its node to be empty.
 	occupied  []*cluster.NodeState
 	empty     []string
 	underUsed int
@@ -109,7 +104,7 @@ func (s *HighUtilization) survey(v *View) *consolidation {
 		}
 	}
 	slices.SortStableFunc(c.sources, func(a, b *cluster.NodeState) int {
-		return cmp.Or(falseFirst(v.Effort.Sources[b.Name], v.Effort.Sources[a.Name]), cmp.Compare(c.low.peak(a), c.low.peak(b)))
+		return cmp.Or(falseFirst(c.underWay(b), c.underWay(a)), cmp.Compare(c.low.peak(a), c.low.peak(b)))
 	})
 	return c
 }
@@ -123,8 +118,8 @@ func (c *consolidation) inUse(node *cluster.NodeState) bool {
 	return slices.ContainsFunc(node.Pods, c.isTenant)
 }
 
-// tenants returns the pods that must leave for the node to be empty: first any
-// that has just come, which holds them all, and then the largest.
+// tenants returns a node's tenants, largest first. One that was only just moved there
+// comes before them all, because it will be held and that ends the check early.
 func (c *consolidation) tenants(node *cluster.NodeState) []*cluster.Pod {
 	pods := slices.DeleteFunc(slices.Clone(node.Pods), func(pod *cluster.Pod) bool { return !c.isTenant(pod) })
 	slices.SortFunc(pods, func(a, b *cluster.Pod) int {
@@ -141,28 +136,24 @@ func (c *consolidation) emptiable(node *cluster.NodeState) bool {
 // plan settles which nodes go before any pod moves. A scheduler that spreads would
 // otherwise fill the very node that is next, and its pods would move twice.
 func (c *consolidation) plan() []*cluster.NodeState {
-	underWay := slices.DeleteFunc(slices.Clone(c.sources), func(node *cluster.NodeState) bool { return !c.Effort.Sources[node.Name] })
+	underWay := slices.DeleteFunc(slices.Clone(c.sources), func(node *cluster.NodeState) bool { return !c.underWay(node) })
 	if len(underWay) > 0 || c.underUsed <= c.args.NumberOfNodes {
 		return underWay
 	}
 	for candidates := c.sources; ; {
-		doomed := candidates[:c.spare(candidates)]
-		if len(doomed) == 0 {
+		chosen := candidates[:c.spare(candidates)]
+		if len(chosen) == 0 {
 			return nil
 		}
-		var pods []*cluster.Pod
-		for _, node := range doomed {
-			pods = append(pods, c.tenants(node)...)
+		goals, propose := make([]Goal, len(chosen)), c.proposer(chosen)
+		for i, node := range chosen {
+			goals[i] = c.emptying(node, propose)
 		}
-		propose, stuck := c.proposer(doomed), doomed[0].Name
-		switch c.AllCould(pods, func(pod *cluster.Pod) Proposal { stuck = pod.Node; return propose(pod) }) {
+		switch answer, blocked := c.Goals.Adopt(goals...); answer {
 		case Accepted:
-			for _, node := range doomed {
-				c.Effort.Sources[node.Name] = true
-			}
-			return doomed
+			return chosen
 		case Refused:
-			candidates = slices.DeleteFunc(candidates, func(node *cluster.NodeState) bool { return node.Name == stuck })
+			candidates = slices.DeleteFunc(candidates, func(node *cluster.NodeState) bool { return node.Name == blocked.Subject.Name })
 		case Later, Stop:
 			return nil
 		}
@@ -173,7 +164,7 @@ func (c *consolidation) plan() []*cluster.NodeState {
 // every node is under-used, it stops before those that stay would, taken together,
 // pass the thresholds.
 func (c *consolidation) spare(candidates []*cluster.NodeState) int {
-	most := min(len(candidates), len(c.occupied)-1, maxDoomed)
+	most := min(len(candidates), len(c.occupied)-1, maxEmptiedTogether)
 	if most <= 1 || c.underUsed < len(c.occupied)+len(c.empty) {
 		return max(0, most)
 	}
@@ -194,11 +185,11 @@ func (c *consolidation) spare(candidates []*cluster.NodeState) int {
 
 // proposer makes the proposals of a round. A landing must have tenants already, so
 // the number of nodes in use only ever falls.
-func (c *consolidation) proposer(doomed []*cluster.NodeState) func(*cluster.Pod) Proposal {
+func (c *consolidation) proposer(chosen []*cluster.NodeState) func(*cluster.Pod) Proposal {
 	var vacating []string
 	if c.Steering {
 		vacating = slices.Clone(c.empty)
-		for _, node := range doomed {
+		for _, node := range chosen {
 			vacating = append(vacating, node.Name)
 		}
 	}

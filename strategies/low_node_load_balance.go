@@ -27,8 +27,8 @@ func (s *LowNodeLoad) Covers(namespace string, labels map[string]string) bool {
 		(len(s.PodSelectors) == 0 || slices.ContainsFunc(s.PodSelectors, func(p PodSelector) bool { return p.Selector.Matches(labels) }))
 }
 
-// Rehearses reports whether its moves are only to be reported.
-func (s *LowNodeLoad) Rehearses() bool { return s.DryRun }
+// IsDryRun reports whether its moves are only to be reported.
+func (s *LowNodeLoad) IsDryRun() bool { return s.DryRun }
 
 func (s *LowNodeLoad) usageNeed() (cluster.UsageNeed, bool) {
 	var need cluster.UsageNeed

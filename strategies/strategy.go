@@ -90,6 +90,8 @@ type Planner interface {
 	Offer(Proposal) Answer
 	// AllCould reports whether every pod could move, one after the other. It makes
 	// no move. If one could not, its hold is reported.
+	//
+	// Deprecated: Use View.Goals.
 	AllCould(pods []*cluster.Pod, propose func(*cluster.Pod) Proposal) Answer
 	// Eligible reports whether a pod is opted in and within every scope. It
 	// saves weighing a pod that Offer would pass over.
@@ -118,14 +120,16 @@ type View struct {
 	Steering bool
 	// SpreadByDefault says that DefaultSpread may have constraints for some pod.
 	SpreadByDefault bool
-	// Effort is the strategy's rebalance under way. The planner ends it after a
-	// run in which no pod moved or waited to.
+	// Effort and Goals are set for Balance. The planner ends both after a run in
+	// which no pod moved or waited to.
 	Effort *Effort
-	// GivenUp, unless it is nil, reports that no pod with these rules is Eligible for now.
+	Goals  Goals
+	// GivenUp, unless it is nil, reports that the search budget takes no more pods with these rules.
 	GivenUp func(*cluster.NodeRules) bool
 }
 
-// Effort is a rebalance that the throttle has cut into many runs.
+// Effort is a rebalance under way. A load strategy starts at one threshold and stops at another,
+// and the throttle spreads its moves over many runs, so it must remember which nodes it began on.
 type Effort struct {
 	Sources, Targets map[string]bool
 }

@@ -5,47 +5,51 @@ import (
 	"time"
 
 	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/rules"
 	"reseat.dev/reseat/ratelimit"
 	"reseat.dev/reseat/strategies"
 )
 
 const (
-	// effortLife is how long a rebalance is remembered with no move. It outlasts the hourly limit.
+	// effortLife is how long an effort is remembered with no move. It outlasts the hourly limit.
 	effortLife = ratelimit.RelapseTime + 30*time.Minute
-	// effortHandover is how lately another process must have moved a pod for its rebalance to be carried on.
+	// effortHandover is how recently another process must have moved a pod for its effort to be carried on.
 	effortHandover = 10 * time.Minute
-	// budgetLag is how long a disruption budget may take to count a Ready replacement.
-	budgetLag = 5 * time.Second
 )
 
-// effort is a rebalance under way.
+// effort is a cluster-wide strategy's rebalance under way.
 type effort struct {
 	*strategies.Effort
 	// active is when it began, or last moved a pod.
 	active time.Time
 }
 
-func (l *ledger) effort(key move.Key, now time.Time) *effort {
-	if e := l.efforts[key]; e == nil || now.Sub(e.active) > effortLife {
-		l.efforts[key] = &effort{strategies.NewEffort(), now}
+// effortOf returns the strategy's effort, and begins one if it has none or that has expired.
+func (m *modeState) effortOf(strategy *rules.Strategy, now time.Time) *effort {
+	key := strategy.Key(move.Everything)
+	if e := m.efforts[key]; e == nil || now.Sub(e.active) > effortLife {
+		m.endEffort(strategy)
+		m.efforts[key] = &effort{strategies.NewEffort(), now}
 	}
-	return l.efforts[key]
+	return m.efforts[key]
 }
 
-// balance runs a strategy within its effort, which ends once no pod moves or waits to.
-func (r *run) balance(strategy strategies.ClusterStrategy, key move.Key) {
-	if r.patience == nil {
-		r.patience = newPatience()
-	}
-	effort, before := r.ledger.effort(key, r.now), len(r.decision.Moves)+len(r.decision.Rehearsed)
-	view := r.view()
-	view.Effort, view.GivenUp = effort.Effort, r.patience.lostWithPool
+func (m *modeState) endEffort(strategy *rules.Strategy) {
+	delete(m.efforts, strategy.Key(move.Everything))
+	m.goals.Forget(strategy.Owner())
+}
+
+// balance runs a cluster-wide strategy within its effort, which ends once no pod moves or waits to.
+func (r *run) balance(strategy strategies.ClusterStrategy) {
+	effort, before := r.state.effortOf(r.Strategy, r.Now), len(r.decision.Moves)+len(r.decision.Rehearsed)
+	view := r.ViewWith(r)
+	view.Effort, view.Goals, view.GivenUp = effort.Effort, r, r.search.GaveUpOnPool
 	strategy.Balance(view)
 	switch {
 	case len(r.decision.Moves)+len(r.decision.Rehearsed) > before:
-		effort.active = r.now
-	case !r.underWay && !r.decision.Unfinished && !r.hasFlights() && !slices.ContainsFunc(r.held, onlyDelays):
-		delete(r.ledger.efforts, key)
+		effort.active = r.Now
+	case !r.underWay && !r.decision.Unfinished && !r.hasMovesInFlight() && !slices.ContainsFunc(r.held, onlyDelays):
+		r.state.endEffort(r.Strategy)
 	}
 }
 
@@ -59,36 +63,25 @@ func onlyDelays(held move.Held) bool {
 	}
 }
 
-func (r *run) hasFlights() bool {
-	return r.mode == Live && slices.ContainsFunc(r.flights, func(f *flight) bool {
-		return f.Strategy == r.entry.name && f.Profile == r.entry.profile.Name
+func (r *run) hasMovesInFlight() bool {
+	return r.Mode == Live && slices.ContainsFunc(r.Moves.InFlight(), func(m *move.Move) bool {
+		return m.Strategy == r.Strategy.Name && m.Profile == r.Strategy.Profile.Name
 	})
 }
 
-// budgetCatchingUp reports whether reseat's own last move explains why the pod's budget allows nothing.
-func (r *run) budgetCatchingUp(c *candidate) bool {
-	workload := c.Pod.Workload()
-	if r.flying(workload) > 0 {
-		return true
-	}
-	for _, pod := range r.cluster.Workload(workload).Pods {
-		if until := r.moved[pod.UID].at.Add(budgetLag); r.now.Before(until) {
-			r.LookAgainAt(until)
-			return true
-		}
-	}
-	return false
-}
-
-// resumeEfforts carries on the rebalances that another process had under way.
-func (p *Planner) resumeEfforts(l *ledger, records []move.Record, now time.Time) {
+// resumeEfforts carries on the efforts and goals that another process had under way.
+func (p *Planner) resumeEfforts(state *modeState, records []move.Record, now time.Time) {
 	for i := range records {
 		record := &records[i]
-		e := p.entryFor(move.Key{Profile: record.Profile, Strategy: record.Strategy})
-		if e == nil || e.Rank() != move.Load || now.Sub(record.Started) > effortHandover {
+		strategy := p.env.Find(record.Profile, record.Strategy)
+		if strategy == nil || strategy.Rank() != move.Load || now.Sub(record.Started) > effortHandover {
 			continue
 		}
-		effort := l.effort(e.key(move.Everything), now)
+		effort := state.effortOf(strategy, now)
 		effort.Sources[record.From], effort.Targets[record.Predicted] = true, true
+		if goal := record.Serves(); goal != (move.Goal{}) {
+			// It counts as having a move left, until its next check says how many.
+			state.goals.Adopt(strategy.Owner(), goal, 1)
+		}
 	}
 }

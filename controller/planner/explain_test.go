@@ -14,6 +14,7 @@ import (
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/policy"
 	"reseat.dev/reseat/internal/policy/policytest"
+	"reseat.dev/reseat/internal/rules"
 	"reseat.dev/reseat/strategies"
 )
 
@@ -86,13 +87,8 @@ func TestAnExplanationAsksEveryRule(t *testing.T) {
 			reasons = append(reasons, result.Obstacle.Reason)
 		}
 	}
-	if want := []move.Reason{move.NotOptedIn, move.Protected, move.Paused}; !slices.Equal(reasons, want) || len(e.Rules) != len(rules)+2 {
+	if want := []move.Reason{move.NotOptedIn, move.Protected, move.Paused}; !slices.Equal(reasons, want) || len(e.Rules) != len(rules.All)+2 {
 		t.Errorf("%d rules gave %v, want %v", len(e.Rules), reasons, want)
-	}
-	for _, name := range rulesOfAWish {
-		if !slices.ContainsFunc(rules, func(r rule) bool { return r.name == name }) {
-			t.Errorf("rulesOfAWish names %q, which is no rule", name)
-		}
 	}
 }
 
@@ -105,18 +101,18 @@ func TestAnExplanationTellsOfAMoveInFlight(t *testing.T) {
 }
 
 func TestExplainingLeavesNoTrace(t *testing.T) {
-	homeless := Pod("huge").Requests("9", "1Gi").On("").Edit(func(pod *corev1.Pod) {
+	tooLarge := Pod("huge").Requests("9", "1Gi").On("").Edit(func(pod *corev1.Pod) {
 		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable, Message: "no room"})
 	})
 	start := func() *Planner {
-		c := retiring(Node("c"), Pod("x").Singles(2, "a"), Pod("y").Requests("500m", "1Gi").Singles(6, "b"), homeless)
+		c := retiring(Node("c"), Pod("x").Singles(2, "a"), Pod("y").Requests("500m", "1Gi").Singles(6, "b"), tooLarge)
 		return New(c, policyOf(t, nil), DefaultConfig(), nil)
 	}
 	asked := start()
 	for _, name := range []string{"x-0", "y-0", "y-5", "huge"} {
 		explained(t, asked, name)
 	}
-	if left := len(asked.homeless) + len(asked.real.efforts) + len(asked.flights) + len(asked.pretences) + asked.Limiter().InFlight(); left > 0 {
+	if left := len(asked.unschedulable) + len(asked.live.efforts) + len(asked.dryRunMoves) + asked.tracker.Limiter().InFlight(); left > 0 {
 		t.Errorf("explaining left %d things in the planner", left)
 	}
 	if diff := cmp.Diff(decided(start()), decided(asked)); diff != "" {

@@ -18,16 +18,21 @@ const (
 	longPending = time.Minute
 )
 
+// reservations returns the room that moves in flight and Pending pods are about to take.
+func (s *Session) reservations() *placement.Reservations {
+	if !s.pendingReserved {
+		s.pendingReserved = true
+		s.reservePending()
+	}
+	return &s.reserved
+}
+
 // reservePending keeps room for the pods that the scheduler has yet to place,
 // unless they fit nowhere.
 func (s *Session) reservePending() {
-	if s.pendingReserved {
-		return
-	}
-	s.pendingReserved = true
 	var pending []*cluster.Pod
-	for pod := range s.cluster.Unscheduled() {
-		if _, nowhere := s.homeless[pod.PodClass]; pod.Live() && !pod.Gated && !nowhere {
+	for pod := range s.env.Cluster.Unscheduled() {
+		if _, nowhere := s.unschedulable[pod.PodClass]; pod.Live() && !pod.Gated && !nowhere {
 			pending = append(pending, pod)
 		}
 	}
@@ -37,9 +42,9 @@ func (s *Session) reservePending() {
 	landings := map[*cluster.PodClass][]*cluster.NodeState{}
 	for i, pod := range pending {
 		nodes, known := landings[pod.PodClass]
-		if nominated := s.cluster.Node(pod.Nominated); nominated != nil {
+		if nominated := s.env.Cluster.Node(pod.Nominated); nominated != nil {
 			// A DaemonSet's pod names its node whether or not it fits there.
-			if pod.Owner.Kind == cluster.KindDaemonSet && !s.predictor.MightFit(pod.PodClass, nominated) {
+			if pod.Owner.Kind == cluster.KindDaemonSet && !s.env.Predictor.MightFit(pod.PodClass, nominated) {
 				continue
 			}
 			nodes = []*cluster.NodeState{nominated}
@@ -54,14 +59,14 @@ func (s *Session) reservePending() {
 }
 
 func (s *Session) landingsOf(pod *cluster.Pod) []*cluster.NodeState {
-	prediction := s.predictor.Predict(pod.PodClass, placement.Options{Reserved: &s.reserved})
+	prediction := s.env.Predictor.Predict(pod.PodClass, placement.Options{Reserved: &s.reserved})
 	switch {
 	case prediction.Hold != nil:
 		if prediction.Hold.Reason == move.NoRoom && pod.Unschedulable() != "" {
-			s.homeless[pod.PodClass] = struct{}{}
+			s.unschedulable[pod.PodClass] = struct{}{}
 		}
 		return nil
-	case prediction.FiltersOnly || len(prediction.Samples) > 0 || s.now.Sub(pod.Created) > longPending:
+	case prediction.FiltersOnly || len(prediction.Samples) > 0 || s.env.Now.Sub(pod.Created) > longPending:
 		// Room kept on every node that it might take would hold all other moves.
 		return []*cluster.NodeState{prediction.Likely}
 	}
@@ -70,15 +75,15 @@ func (s *Session) landingsOf(pod *cluster.Pod) []*cluster.NodeState {
 
 // observePending forgets that a pod fits nowhere once that may have changed.
 func (p *Planner) observePending(change move.Change) {
-	switch node := p.cluster.Node(change.Node()); {
+	switch node := p.env.Cluster.Node(change.Node()); {
 	case change.Is(move.NodeLayout | move.SchedulingEdited):
-		clear(p.homeless)
+		clear(p.unschedulable)
 	case change.Is(move.PodLeft) && change.Pod().Node == "":
-		delete(p.homeless, change.Pod().PodClass)
+		delete(p.unschedulable, change.Pod().PodClass)
 	case change.Is(move.PodLayout) && node != nil:
-		for class := range p.homeless {
-			if p.predictor.MightFit(class, node) {
-				delete(p.homeless, class)
+		for class := range p.unschedulable {
+			if p.env.Predictor.MightFit(class, node) {
+				delete(p.unschedulable, class)
 			}
 		}
 	}

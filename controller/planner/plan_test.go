@@ -71,9 +71,10 @@ func TestEachOutsiderIsTriedAloneOnTopOfThePlan(t *testing.T) {
 	c := retiring(NamespaceWith("one"), NamespaceWith("two", cluster.MarkEnabled, "false"), NamespaceWith("big"), NamespaceWith("empty"),
 		webPod().Requests("1", "1Gi"), Pod("x").In("one").Requests("2", "1Gi").On("a"), Pod("y").In("two").Requests("2", "1Gi").On("a"),
 		Pod("z").In("big").Requests("3500m", "1Gi").On("a"))
+	outsiders := New(c, policyOf(t, nil), DefaultConfig(), nil).Outsiders()
 	plan := planned(t, c, taintsWith())
 	var got []string
-	for _, namespace := range plan.session.Outsiders() {
+	for _, namespace := range outsiders {
 		steps, held := plan.IfOptedIn(namespace)
 		got = append(got, fmt.Sprintf("%s: [%s], %d held", namespace, stepsOf(steps), len(held)))
 	}

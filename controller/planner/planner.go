@@ -1,6 +1,6 @@
-// Package planner turns the pods that strategies propose into moves and holds,
-// and follows each move to its outcome. It does no I/O and reads no clock, so a
-// real run, a dry run, plan and explain all take the same path.
+// Package planner decides. It runs the strategies, checks each pod that they propose against
+// the rules, and hands the moves to the tracker. It does no I/O and reads no clock, so a real
+// run, a dry run, plan and explain all take the same path.
 package planner
 
 import (
@@ -8,232 +8,164 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/time/rate"
-	"k8s.io/apimachinery/pkg/types"
-
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/placement"
 	"reseat.dev/reseat/internal/policy"
-	"reseat.dev/reseat/ratelimit"
+	"reseat.dev/reseat/internal/rules"
+	"reseat.dev/reseat/internal/search"
+	"reseat.dev/reseat/internal/stability"
+	"reseat.dev/reseat/internal/tracker"
 	"reseat.dev/reseat/strategies"
 )
-
-// Config holds what flags set.
-type Config struct {
-	ratelimit.Config
-	NamespaceMode NamespaceMode
-	DryRun        bool
-	// Once keeps clean-up from taking its own replacements, so that it ends.
-	Once bool
-	// Surge lets the pods that ask for it be replaced before they are evicted.
-	Surge bool
-	// Steer lets nodes be tainted, where the scheduler would otherwise defeat a move.
-	Steer bool
-	// Installation tells this reseat's temporary writes from those of another.
-	Installation string
-	// Interval is --descheduling-interval, which is also the default limitWindow.
-	Interval time.Duration
-	// MoveTimeout is when a move that has not ended has failed.
-	MoveTimeout time.Duration
-	// DownGrace is how long a node that went down keeps its share of the pods.
-	DownGrace time.Duration
-	// CalmTime is how long nothing moves after many nodes were upset together.
-	CalmTime time.Duration
-
-	Scheduler   *placement.Config
-	ServerMinor int
-}
-
-// DefaultConfig returns the flags' defaults.
-func DefaultConfig() Config {
-	return Config{
-		Config:        ratelimit.Config{QPS: 1, Burst: 5, Backoff: time.Minute},
-		NamespaceMode: OptIn, MoveTimeout: 5 * time.Minute, DownGrace: 10 * time.Minute, CalmTime: time.Minute,
-		Scheduler: placement.DefaultConfig(),
-	}
-}
 
 // Settling says what a node that has just opened is waiting for, or "".
 type Settling func(*cluster.NodeState) string
 
+// Memory is what one leader hands to the next.
+type Memory = tracker.Memory
+
 // Planner decides. Only one goroutine may use it and its model.
 type Planner struct {
-	config    Config
-	cluster   *cluster.Cluster
-	predictor *placement.Predictor
-	settling  Settling
+	config Config
+	// env is what every session's rules see. A session copies it, and adds the time and its reservations.
+	env       rules.Environment
+	stability *stability.Monitor
+	tracker   *tracker.Tracker
+	budget    *search.Budget
 
-	policy  *policy.Policy
-	entries []*entry
-
-	calm       calm
-	real       *ledger
-	rehearsed  *ledger
-	pretences  []pretence
-	flights    []*flight
-	casualties []*flight
-	// misses counts, by source node, the optional moves in a row that didn't help.
-	misses   map[string]int
-	moved    map[types.UID]arrival
-	refusals map[types.UID]*refusal
-	// temporaries are the released pods and the steered nodes.
-	temporaries map[cluster.Key]*temporary
-	// crowdedOut has the landings of the pods that wait for moves to one of them to end.
-	crowdedOut map[crowd]cluster.NodeSet
-	// homeless are the classes of Pending pods that were found to fit nowhere.
-	homeless map[*cluster.PodClass]struct{}
+	live, dryRun *modeState
+	dryRunMoves  []dryRunMove
+	// unschedulable are the classes of Pending pods that were found to fit nowhere.
+	unschedulable map[*cluster.PodClass]struct{}
 }
 
-// entry is one strategy of one profile.
-type entry struct {
-	strategies.Strategy
-	name    string
-	profile *policy.Profile
-	dryRun  bool
-	// inVain is charged for each prediction that finds its landing crowded.
-	inVain *rate.Limiter
-}
-
-func (p *Planner) newEntry(strategy strategies.Strategy, name string, profile *policy.Profile) *entry {
-	own, asks := strategy.(interface{ Rehearses() bool })
-	return &entry{
-		Strategy: strategy, name: name, profile: profile, dryRun: p.DryRun() || profile.DryRun || asks && own.Rehearses(),
-		inVain: rate.NewLimiter(vainWork, vainWork),
-	}
-}
-
-// ledger is what real moves and rehearsed ones each keep apart.
-type ledger struct {
-	limiter *ratelimit.Limiter
-	efforts map[move.Key]*effort
-	// unfinished is what the runs that yielded had found out.
-	unfinished map[move.Key]*findings
-}
-
-func newLedger(limiter *ratelimit.Limiter) *ledger {
-	return &ledger{limiter: limiter, efforts: map[move.Key]*effort{}, unfinished: map[move.Key]*findings{}}
-}
-
-// New returns a Planner over a model. Settling may be nil.
+// New returns a Planner over a model, with a tracker of its own. Settling may be nil.
 func New(c *cluster.Cluster, p *policy.Policy, config Config, settling Settling) *Planner {
 	if settling == nil {
 		settling = func(*cluster.NodeState) string { return "" }
 	}
-	planner := &Planner{
-		config: config, cluster: c, settling: settling, predictor: placement.New(c, config.Scheduler, config.ServerMinor),
-		calm: calm{upset: map[string]upset{}}, real: newLedger(ratelimit.New(config.Config)),
-		misses: map[string]int{}, moved: map[types.UID]arrival{}, refusals: map[types.UID]*refusal{},
-		temporaries: map[cluster.Key]*temporary{},
-		homeless:    map[*cluster.PodClass]struct{}{}, crowdedOut: map[crowd]cluster.NodeSet{},
+	planner := &Planner{config: config, stability: stability.New(c, config.CalmTime), budget: search.NewBudget(), unschedulable: map[*cluster.PodClass]struct{}{}}
+	planner.tracker = tracker.New(c, config.forTracker(), planner.stability, consent{planner})
+	planner.live = newModeState(planner.tracker.Limiter(), &planner.tracker.Goals)
+	planner.env = rules.Environment{
+		Flags: config.forRules(), Cluster: c, Predictor: placement.New(c, config.Scheduler, config.ServerMinor),
+		Moves: planner.tracker, Stability: planner.stability, Settling: settling,
 	}
 	planner.SetPolicy(p)
 	return planner
 }
 
-// SetPolicy changes the policy. Moves in flight, back-off and buckets carry over.
+// Tracker returns the owner of the moves that the planner has decided.
+func (p *Planner) Tracker() *tracker.Tracker { return p.tracker }
+
+// noProfile stands in for the profile of a policy that has none.
+var noProfile = policy.Profile{Name: "default", Evictor: policy.Evictor{Protect: policy.Protections{
+	EmptyDir: true, HostPath: true, DaemonSetPods: true, SystemCriticalPods: true, BarePods: true, FailedBarePods: true,
+}}}
+
+// SetPolicy changes the policy. Moves in flight, back-off and rate limits carry over.
 func (p *Planner) SetPolicy(next *policy.Policy) {
-	p.policy, p.entries = next, nil
+	p.env.Policy, p.env.Strategies = next, nil
+	enable := func(strategy strategies.Strategy, name string, profile *policy.Profile) {
+		own, hasOwn := strategy.(interface{ IsDryRun() bool })
+		dryRun := p.DryRun() || profile.DryRun || hasOwn && own.IsDryRun()
+		p.env.Strategies = append(p.env.Strategies, &rules.Strategy{Strategy: strategy, Name: name, Profile: profile, DryRun: dryRun})
+	}
 	for i := range next.Profiles {
-		profile := &next.Profiles[i]
-		for _, s := range profile.Strategies {
+		for _, s := range next.Profiles[i].Strategies {
 			if strategy, ok := s.Args.(strategies.Strategy); ok {
-				p.entries = append(p.entries, p.newEntry(strategy, s.Name, profile))
+				enable(strategy, s.Name, &next.Profiles[i])
 			}
 		}
 	}
-	p.addRequested()
-	slices.SortStableFunc(p.entries, func(a, b *entry) int { return cmp.Compare(a.Rank(), b.Rank()) })
-	clear(p.real.unfinished)
-	p.rehearsed, p.pretences = newLedger(p.real.limiter.Unpaced()), nil
+	// A move can be asked for by hand under any policy.
+	for i := range next.Profiles {
+		enable(strategies.Requested{}, move.Requested, &next.Profiles[i])
+	}
+	if len(next.Profiles) == 0 {
+		enable(strategies.Requested{}, move.Requested, &noProfile)
+	}
+	slices.SortStableFunc(p.env.Strategies, func(a, b *rules.Strategy) int { return cmp.Compare(a.Rank(), b.Rank()) })
+	clear(p.live.unfinished)
+	p.dryRun, p.dryRunMoves = p.newDryRunState(), nil
 }
 
 // Policy returns the policy in force.
-func (p *Planner) Policy() *policy.Policy { return p.policy }
+func (p *Planner) Policy() *policy.Policy { return p.env.Policy }
 
 // DryRun reports whether the flags or the policy forbid every write.
-func (p *Planner) DryRun() bool { return p.config.DryRun || p.policy.DryRun }
+func (p *Planner) DryRun() bool { return p.config.DryRun || p.env.Policy.DryRun }
 
-// Limiter returns the throttle of the real moves.
-func (p *Planner) Limiter() *ratelimit.Limiter { return p.real.limiter }
+// ModeOf reads a namespace's annotation. A value that reseat doesn't know means Off.
+func (p *Planner) ModeOf(name string) Mode { return p.env.ModeOf(name) }
+
+// SetPaused stops or allows every eviction.
+func (p *Planner) SetPaused(paused bool) {
+	if p.stability.Pause = stability.NotPaused; paused {
+		p.stability.Pause = stability.Paused
+	}
+}
+
+// DoubtPause stops every eviction until the next SetPaused, because a pause may have been missed.
+func (p *Planner) DoubtPause() {
+	if !p.Paused() {
+		p.stability.Pause = stability.PauseUnknown
+	}
+}
+
+// Paused reports whether reseat is known to be paused.
+func (p *Planner) Paused() bool { return p.stability.Pause == stability.Paused }
+
+// SetWatching says whether the model is in step with the cluster.
+func (p *Planner) SetWatching(current bool) { p.stability.CacheStale = !current }
+
+// AdoptDownNodes counts the nodes that went down shortly before reseat started.
+func (p *Planner) AdoptDownNodes(now time.Time) { p.stability.AdoptDownNodes(now) }
+
+// Observe tells the planner, and its tracker, of a change that the model has just taken.
+func (p *Planner) Observe(change move.Change, now time.Time) {
+	p.stability.Observe(change, now)
+	p.budget.Observe(change)
+	p.tracker.Observe(change)
+	p.observePending(change)
+	p.observeForDryRun(change)
+}
+
+// Restore has the planner, and its tracker, take over from an earlier leader. The model must be synced.
+func (p *Planner) Restore(memory Memory, now time.Time) {
+	p.resumeEfforts(p.live, slices.Concat(memory.InFlight, memory.Recent), now)
+	p.tracker.Restore(memory, now)
+}
 
 // Keys returns the keys that have every strategy look at a scope.
-func (p *Planner) Keys(scope move.Scope) []move.Key {
-	keys := make([]move.Key, len(p.entries))
-	for i, e := range p.entries {
-		keys[i] = e.key(scope)
+func (p *Planner) Keys(scope move.Scope) []move.Key { return keysOf(p.env.Strategies, scope) }
+
+func keysOf(all []*rules.Strategy, scope move.Scope) []move.Key {
+	keys := make([]move.Key, len(all))
+	for i, strategy := range all {
+		keys[i] = strategy.Key(scope)
 	}
 	return keys
 }
 
 // Concerned returns the keys that a change may have given work.
-func (p *Planner) Concerned(change move.Change) []move.Key {
+func (p *Planner) Concerned(change move.Change) (keys []move.Key) {
 	if namespace, ok := change.New.(*cluster.Namespace); ok && p.ModeOf(namespace.Name) != Off {
-		return append(p.Keys(move.Scope{Namespace: namespace.Name}), p.asked(change)...)
+		keys = p.Keys(move.Scope{Namespace: namespace.Name})
 	}
-	return p.asked(change)
-}
-
-func (p *Planner) asked(change move.Change) []move.Key {
-	var keys []move.Key
-	r := &run{Session: &Session{Planner: p}}
-	view := &strategies.View{Cluster: p.cluster, Planner: r}
-	for _, r.entry = range p.entries {
+	ctx := p.env.For(nil)
+	view := rules.Observer{Context: ctx, Requests: &rules.Requests{}}.View()
+	for _, ctx.Strategy = range p.env.Strategies {
 		// A label may have brought the node within the policy's nodeSelector.
-		if change.Is(move.NodeRelabelled) && !r.seesAll() {
-			keys = append(keys, r.entry.key(move.Scope{Node: change.Node()}))
+		if change.Is(move.NodeRelabelled) && !ctx.SeesAllNodes() {
+			keys = append(keys, ctx.Strategy.Key(move.Scope{Node: change.Node()}))
 		}
-		for _, scope := range r.entry.Concerns(view, change) {
+		for _, scope := range ctx.Strategy.Concerns(view, change) {
 			if !scope.Narrow() || p.ModeOf(scope.Workload.Namespace) != Off {
-				keys = append(keys, r.entry.key(scope))
+				keys = append(keys, ctx.Strategy.Key(scope))
 			}
 		}
 	}
 	return keys
-}
-
-// Observe tells the planner of a change that the model has just taken.
-func (p *Planner) Observe(change move.Change, now time.Time) {
-	p.calm.observe(change, p.config.CalmTime, now)
-	p.observePending(change)
-	p.observePretences(change)
-	p.observeTemporary(change)
-	if pod := change.Pod(); pod != nil {
-		if change.Is(move.PodCreated) {
-			p.claim(pod)
-		}
-		if change.New == nil {
-			delete(p.moved, pod.UID)
-			delete(p.refusals, pod.UID)
-			delete(p.crowdedOut, crowd{pod: pod.UID})
-		}
-	}
-}
-
-func (e *entry) key(scope move.Scope) move.Key {
-	if _, whole := e.Strategy.(strategies.ClusterStrategy); whole {
-		scope = move.Everything
-	}
-	return move.Key{Profile: e.profile.Name, Strategy: e.name, Rank: e.Rank(), Scope: scope}
-}
-
-// entryFor returns nil for a key that was queued under an earlier policy.
-func (p *Planner) entryFor(key move.Key) *entry {
-	for _, e := range p.entries {
-		if e.name == key.Strategy && e.profile.Name == key.Profile {
-			return e
-		}
-	}
-	return nil
-}
-
-// current returns a pod as the model has it now, or nil if it is gone.
-func (p *Planner) current(pod *cluster.Pod) *cluster.Pod {
-	if pod == nil {
-		return nil
-	}
-	if now := p.cluster.Pod(pod.Namespace, pod.Name); now != nil && now.UID == pod.UID {
-		return now
-	}
-	return nil
 }

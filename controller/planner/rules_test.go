@@ -108,8 +108,8 @@ func TestProtectedPodsStay(t *testing.T) {
 		"an out-of-date OnDelete":    {nil, retiring(onDelete), "would upgrade it"},
 		"a bare pod":                 {nil, retiring(webPod().Bare()), "no owner"},
 		"a DaemonSet's pod":          {nil, retiring(webPod().OwnedBy(cluster.KindDaemonSet, "web")), "DaemonSet"},
-		"a critical pod":             {nil, retiring(webPod().Priority(criticalPriority)), "system-critical"},
-		"unless it is forced":        {nil, retiring(webPod().Priority(criticalPriority).Annotate(cluster.MarkEvict, "true")), "web to b"},
+		"a critical pod":             {nil, retiring(webPod().Priority(2_000_000_000)), "system-critical"},
+		"unless it is forced":        {nil, retiring(webPod().Priority(2_000_000_000).Annotate(cluster.MarkEvict, "true")), "web to b"},
 		"a hostPath":                 {nil, retiring(webPod().Volume(hostPath)), "hostPath volume /data"},
 		"also with that lifted":      {evictor("evictLocalStoragePods: true"), retiring(webPod().Volume(hostPath)), "VolumeBound"},
 		"by default no emptyDir":     {nil, retiring(webPod().Volume(emptyDir)), "web to b"},
@@ -215,7 +215,7 @@ func TestAPolicysLimitsApply(t *testing.T) {
 	}.check(t)
 }
 
-func TestARealMoveNeverCountsOnARehearsedOne(t *testing.T) {
+func TestARealMoveNeverCountsOnADryRunsMove(t *testing.T) {
 	huge := func(name string) PodBuilder { return Pod(name).Requests("3", "") }
 	c := retiring(NamespaceWith("trial", cluster.MarkEnabled, "dry-run"), huge("real").On("a"), Node("c").Size("3", "8Gi").Taint("own:NoSchedule"))
 	Put(c, huge("blocker").On("b").In("trial").Selects(corev1.LabelHostname, "c").Tolerates("own"))
@@ -272,7 +272,7 @@ func TestALongRunGetsToItsEnd(t *testing.T) {
 	p := New(c, policytest.Enabling(t, strategies.Catalog, "RemoveDuplicates"), DefaultConfig(), func(*cluster.NodeState) string { return "its daemons" })
 	session := p.Begin(Now)
 	defer session.End()
-	key, yields := p.entryFor(move.Key{Profile: "test", Strategy: "RemoveDuplicates"}).key(move.Scope{Workload: webPod().Shrunk().Workload()}), 0
+	key, yields := p.env.Find("test", "RemoveDuplicates").Key(move.Scope{Workload: webPod().Shrunk().Workload()}), 0
 	for yields < 20 && session.Run(key).Unfinished {
 		yields++
 	}
@@ -299,9 +299,9 @@ func TestOnlyAHoldThatAPodCouldLiftWaitsForPods(t *testing.T) {
 	}
 }
 
-func TestOptionalMovesOfOnePoolWaitTogetherForACrowdedNode(t *testing.T) {
+func TestOptionalMovesOfOnePoolWaitTogetherForANodeAtItsLimit(t *testing.T) {
 	var parts []Part
-	for i := range 2 * widePrediction {
+	for i := range 200 {
 		node := fmt.Sprint("n", i)
 		parts = append(parts, Node(node))
 		for j := 0; j < 10 && i < 30; j++ {

@@ -8,250 +8,237 @@ import (
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/rules"
+	"reseat.dev/reseat/internal/search"
+	"reseat.dev/reseat/internal/tracker"
+	"reseat.dev/reseat/ratelimit"
 	"reseat.dev/reseat/strategies"
 )
 
-// workLimit is how many nodes one run may weigh, over all its predictions,
-// before it yields to other triggers.
-const workLimit = 200_000
+// budgetLag is how long a disruption budget may take to count a Ready replacement.
+const budgetLag = 5 * time.Second
 
-// run is one strategy's turn. It is the strategies.Planner that the strategy sees.
+// modeState is what real moves and a dry run's moves each keep apart.
+type modeState struct {
+	limiter *ratelimit.Limiter
+	goals   *tracker.Goals
+	efforts map[move.Key]*effort
+	// unfinished has the progress of the runs that yielded.
+	unfinished map[move.Key]*progress
+}
+
+func newModeState(limiter *ratelimit.Limiter, goals *tracker.Goals) *modeState {
+	return &modeState{limiter: limiter, goals: goals, efforts: map[move.Key]*effort{}, unfinished: map[move.Key]*progress{}}
+}
+
+// run is one strategy's turn in one mode. It is the strategies.Planner that the strategy sees.
 type run struct {
-	*Session
-	entry    *entry
+	rules.Observer
+	*progress
+	session  *Session
+	state    *modeState
 	decision *Decision
-	// mode says whose turn it is: the pods that may really move, or the dry-run ones.
-	mode   Mode
-	ledger *ledger
-	*findings
 
-	// probing makes the run stop at the first proposal, and keep it in found.
-	probing bool
-	found   *strategies.Proposal
-
-	work      int
-	sawDryRun bool
+	// sawDryRunPod says that the strategy considered a pod whose moves are only reported.
+	sawDryRunPod bool
 	// underWay says that a pod moved, or is waiting its turn.
 	underWay bool
 }
 
-// findings outlive a run that yields, so that the next goes on from there.
-type findings struct {
-	// hopeless saves predicting again for a pod just like one that was refused.
-	hopeless map[likeness]*move.Hold
+// progress outlives a run that yields, so that the next one goes on from there.
+type progress struct {
+	search   *search.Search
 	held     []move.Held
-	reported map[report]struct{}
-	// answered are the held offers of a strategy that judges one workload. Made
-	// again after each yield, they would keep it from ever getting further.
-	answered map[offer]strategies.Answer
-	// patience is nil for a strategy that judges one workload.
-	patience *patience
+	reported map[reportKey]struct{}
 }
 
-type offer struct {
+// reportKey is equal for the holds of which only the first is reported. Any of a node's pods
+// would serve an optional move, so there one pod stands for all that are held for one reason.
+type reportKey struct {
 	pod    types.UID
-	leaves string
-}
-
-type report struct {
 	node   string
 	reason move.Reason
 }
 
-// decide runs the strategy for the pods of one mode. It reports whether the
-// strategy had a dry-run pod in mind as well.
-func (s *Session) decide(e *entry, key move.Key, mode Mode, decision *Decision) bool {
-	r := &run{Session: s, entry: e, decision: decision, mode: mode, ledger: s.real}
-	if mode == DryRun {
-		r.ledger = s.rehearsed
+func reportKeyOf(pod *cluster.Pod, rank move.Rank, reason move.Reason) reportKey {
+	if rank.Optional() {
+		return reportKey{node: pod.Node, reason: reason}
 	}
-	if r.findings = r.ledger.unfinished[key]; r.findings == nil {
-		r.findings = &findings{}
-	}
-	delete(r.ledger.unfinished, key)
+	return reportKey{pod: pod.UID}
+}
 
-	switch strategy := e.Strategy.(type) {
+// decide runs the strategy for the pods of one mode. It reports whether the
+// strategy considered a dry-run pod.
+func (s *Session) decide(owner *rules.Strategy, key move.Key, mode Mode, decision *Decision, requests *rules.Requests) bool {
+	r := &run{session: s, state: s.live, decision: decision}
+	if mode == DryRun {
+		r.state = s.dryRun
+	}
+	if r.progress = r.state.unfinished[key]; r.progress == nil {
+		r.progress = &progress{search: s.budget.Begin(key)}
+	}
+	delete(r.state.unfinished, key)
+	r.search.Resume()
+	r.Context = &rules.Context{Environment: s.env, Strategy: owner, Mode: mode, Throttle: r.state.limiter, Search: r.search}
+	r.Requests = requests
+
+	switch strategy := owner.Strategy.(type) {
 	case strategies.WorkloadStrategy:
-		strategy.Propose(r.view(), key.Scope.Workload)
+		strategy.Propose(r.ViewWith(r), key.Scope.Workload)
 	case strategies.ClusterStrategy:
-		r.balance(strategy, key)
+		r.balance(strategy)
 	}
 
 	for i := range r.held {
-		r.await(&r.held[i].Hold)
+		decision.await(&r.held[i].Hold)
 	}
 	decision.Held = append(decision.Held, r.held...)
 	if decision.Unfinished {
-		r.ledger.unfinished[key] = r.findings
+		r.state.unfinished[key] = r.progress
 	}
-	return r.sawDryRun
+	return r.sawDryRunPod
 }
 
-func (r *run) view() *strategies.View {
-	return &strategies.View{
-		Cluster: r.cluster, Planner: r, Now: r.now, DownGrace: r.config.DownGrace,
-		Steering: r.config.Steer, SpreadByDefault: r.predictor.ConfiguresSpread(),
+// Eligible implements strategies.Planner.
+func (r *run) Eligible(pod *cluster.Pod) bool {
+	if r.search.GaveUpOn(pod) {
+		return false
 	}
+	mode := r.ModeFor(pod)
+	r.sawDryRunPod = r.sawDryRunPod || mode == DryRun
+	return mode == r.Mode
 }
 
 // Offer implements strategies.Planner.
 func (r *run) Offer(proposal strategies.Proposal) strategies.Answer {
+	return r.offer(proposal, move.Goal{})
+}
+
+func (r *run) offer(proposal strategies.Proposal, goal move.Goal) strategies.Answer {
 	switch {
 	case !r.Eligible(proposal.Pod):
 		return strategies.Refused
-	case r.probing:
-		r.found = &proposal
+	case r.search.Exhausted():
 		return strategies.Stop
-	case r.patience.lost():
-		return strategies.Stop
-	case r.work > workLimit:
+	case r.search.Yield():
 		r.decision.Unfinished = true
 		return strategies.Stop
 	}
-	key := offer{proposal.Pod.UID, proposal.Leaves}
-	if answer, ok := r.answered[key]; ok {
-		return answer
+	if proposal.Relapse && r.Mode == Live {
+		r.session.tracker.Relapsed(proposal.Pod, r.Strategy.Name, proposal.Why, r.Now)
 	}
-	c := r.candidate(proposal)
-	if proposal.Relapse && r.mode == Live {
-		r.relapse(c)
+	c := rules.NewCandidate(r.Context, proposal)
+	hold := rules.Check(r.Context, c)
+	if r.record(c, hold); hold != nil {
+		return r.hold(c, hold)
 	}
-	before := r.work
-	if hold := r.check(c, true); hold != nil {
-		r.patience.spend(c.Pod, r.work-before)
-		answer := r.hold(c, hold)
-		if r.patience == nil && r.work > before {
-			if r.answered == nil {
-				r.answered = map[offer]strategies.Answer{}
-			}
-			r.answered[key] = answer
-		}
-		return answer
-	}
-	r.accept(c)
+	r.accept(c, goal)
 	return strategies.Accepted
 }
 
-// AllCould implements strategies.Planner.
-func (r *run) AllCould(pods []*cluster.Pod, propose func(*cluster.Pod) strategies.Proposal) strategies.Answer {
-	if r.patience.lost() {
-		return strategies.Stop
-	}
-	defer r.cluster.Try()()
-	before := r.work
-	for _, pod := range pods {
-		c := r.candidate(propose(pod))
-		if hold := r.longWait(c); hold != nil {
-			r.hold(c, hold)
-			return strategies.Refused
-		}
-		if hold := r.check(c, false); hold != nil {
-			r.patience.spend(c.Pod, r.work-before)
-			return r.hold(c, hold)
-		}
-		r.complete(pretence{c.Pod, c.next, c.to(), r.now})
-	}
-	return strategies.Accepted
+// record keeps what the rules found out, since they change nothing themselves.
+func (r *run) record(c *rules.Candidate, hold *move.Hold) {
+	r.search.Record(c.ForSearch(), hold, &c.Finding)
+	r.Requests.Add(&c.Requests)
 }
 
-func (r *run) accept(c *candidate) {
+func (r *run) accept(c *rules.Candidate, goal move.Goal) {
 	m := &move.Move{
-		Pod: c.Pod, WorkloadUID: r.cluster.WorkloadUID(c.Pod), Profile: r.entry.profile.Name, Strategy: r.entry.name, Rank: c.Rank, Why: c.Why,
-		To: c.to(), Winners: c.winners(), Landings: c.prediction.Landings, Leaves: c.Leaves, Replaced: c.replaced(),
-		Method: r.methodFor(c), Steer: r.steering(c), GracePeriod: r.policy.GracePeriodSeconds, Decided: r.now,
+		Pod: c.Pod, WorkloadUID: r.Cluster.WorkloadUID(c.Pod), Profile: r.Strategy.Profile.Name, Strategy: r.Strategy.Name,
+		Rank: c.Rank, Why: c.Why, Goal: goal, To: c.To(), Winners: make([]string, len(c.Prediction.Winners)),
+		Landings: c.Prediction.Landings, Leaves: c.Leaves, Tie: c.Tie, Replaced: c.Replaced(),
+		Method: rules.Method(r.Context, c), Steer: rules.SteeredNodes(r.Context, c), GracePeriod: r.Policy.GracePeriodSeconds, Decided: r.Now,
+	}
+	for i, node := range c.Prediction.Winners {
+		m.Winners[i] = node.Name
 	}
 	r.underWay = true
-	r.patience.renew()
-	r.held = slices.DeleteFunc(r.held, func(held move.Held) bool { return held.Pod == c.Pod })
-	r.dropAlternatives(c)
-	r.ledger.limiter.Start(m, r.request(c))
-	if r.mode == DryRun {
-		r.ledger.limiter.End(m, r.now)
-		r.pretend(pretence{c.Pod, c.next, m.To, r.now})
+	r.search.Moved()
+	r.dropHoldsEndedBy(c.Pod)
+	if r.Mode == DryRun {
+		r.session.startInDryRun(m, rules.Request(r.Context, c), c.Next)
 		r.decision.Rehearsed = append(r.decision.Rehearsed, m)
 		return
 	}
-	f := &flight{Move: m, next: c.next, replicas: c.replicas, budgets: r.cluster.Budgets(c.Pod.PodClass), futile: r.futileLandings(c)}
-	r.flights = append(r.flights, f)
-	f.counted, f.tie = r.ownTaints(), c.tie
-	if likely := c.prediction.Likely; likely != nil {
-		f.rivals = m.Landings.Clone()
-		f.rivals.Remove(likely.Index)
-	}
-	r.showTaints(m.Steer, true)
-	r.assume(f)
+	r.session.tracker.Start(m, rules.Request(r.Context, c), r.expectation(c))
+	r.session.tracker.Assume(m, &r.session.reserved, r.Now)
 	r.decision.Moves = append(r.decision.Moves, m)
 }
 
-func (r *run) hold(c *candidate, hold *move.Hold) strategies.Answer {
-	r.await(hold)
+// expectation is what the tracker will judge the move by.
+func (r *run) expectation(c *rules.Candidate) tracker.Expectation {
+	e := tracker.Expectation{Next: c.Next, Replicas: c.Replicas, Budgets: r.Cluster.Budgets(c.Pod.PodClass)}
+	if likely := c.Prediction.Likely; likely != nil {
+		e.Rivals = c.Prediction.Landings.Clone()
+		e.Rivals.Remove(likely.Index)
+	}
+	if c.Helps == nil || c.Rank == move.CleanUp {
+		return e
+	}
+	e.Futile = r.Cluster.NewNodeSet()
+	for index, node := range r.Cluster.Nodes() {
+		if !c.Helps(node) {
+			e.Futile.Add(index)
+		}
+	}
+	// The replacements of two moves may swap landings, and the result is as good.
+	for _, m := range r.Moves.InFlight() {
+		if to := r.Cluster.Node(m.To); to != nil {
+			e.Futile.Remove(to.Index)
+		}
+	}
+	return e
+}
+
+// dropHoldsEndedBy forgets the holds on a pod that moves, and on the pods of its
+// node that were proposed as alternatives to it.
+func (r *run) dropHoldsEndedBy(moved *cluster.Pod) {
+	r.held = slices.DeleteFunc(r.held, func(held move.Held) bool {
+		ended := held.Pod == moved || held.Rank.Optional() && held.Pod.Node == moved.Node
+		if ended {
+			delete(r.reported, reportKeyOf(held.Pod, held.Rank, held.Reason))
+		}
+		return ended
+	})
+}
+
+// hold reports a held pod, and tells the strategy how to go on.
+func (r *run) hold(c *rules.Candidate, hold *move.Hold) strategies.Answer {
+	r.decision.await(hold)
 	answer := strategies.Refused
 	switch reason := hold.Reason; {
 	case hold.On&move.OnTurn != 0, reason == move.Paused, reason == move.WatchesBroken, reason == move.ClusterUnsettled:
 		answer = strategies.Stop
-	case reason.Passing(), reason == move.NodeExpected, reason == move.DisruptionBudget && r.budgetCatchingUp(c):
+	case reason.Passing(), reason == move.NodeExpected, reason == move.DisruptionBudget && r.budgetCatchingUp(c.Pod):
 		answer = strategies.Later
 	}
-	if answer != strategies.Refused {
-		r.underWay = true
-	}
-	// Any of a node's pods would serve an optional move, so one stands for all
-	// that are held alike.
-	if c.Rank.Optional() {
-		key := report{c.Pod.Node, hold.Reason}
-		if _, done := r.reported[key]; done {
-			return answer
-		}
-		if r.reported == nil {
-			r.reported = map[report]struct{}{}
-		}
-		r.reported[key] = struct{}{}
-	} else if r.hopeless != nil && slices.ContainsFunc(r.held, func(held move.Held) bool { return held.Pod.UID == c.Pod.UID }) {
+	r.underWay = r.underWay || answer != strategies.Refused
+
+	key := reportKeyOf(c.Pod, c.Rank, hold.Reason)
+	if _, done := r.reported[key]; done {
 		return answer
 	}
+	if r.reported == nil {
+		r.reported = map[reportKey]struct{}{}
+	}
+	r.reported[key] = struct{}{}
 	r.held = append(r.held, move.Held{
-		Hold: *hold, Pod: c.Pod, WorkloadUID: r.cluster.WorkloadUID(c.Pod),
-		Profile: r.entry.profile.Name, Strategy: r.entry.name, Rank: c.Rank, Why: c.Why, Since: r.now,
+		Hold: *hold, Pod: c.Pod, WorkloadUID: r.Cluster.WorkloadUID(c.Pod),
+		Profile: r.Strategy.Profile.Name, Strategy: r.Strategy.Name, Rank: c.Rank, Why: c.Why, Since: r.Now,
 	})
 	return answer
 }
 
-// dropAlternatives forgets the holds on a node's other pods once one has moved
-// in their place.
-func (r *run) dropAlternatives(c *candidate) {
-	r.held = slices.DeleteFunc(r.held, func(held move.Held) bool {
-		moot := held.Rank.Optional() && held.Pod.Node == c.Pod.Node
-		if moot {
-			delete(r.reported, report{held.Pod.Node, held.Reason})
+// budgetCatchingUp reports whether reseat's own last move explains why the pod's disruption budget allows nothing.
+func (r *run) budgetCatchingUp(pod *cluster.Pod) bool {
+	if r.Moves.Replacing(pod.Workload()) > 0 {
+		return true
+	}
+	for _, sibling := range r.Cluster.Workload(pod.Workload()).Pods {
+		if until := r.Moves.ArrivedAt(sibling).Add(budgetLag); r.Now.Before(until) {
+			r.LookAgainAt(until)
+			return true
 		}
-		return moot
-	})
-}
-
-func (r *run) await(hold *move.Hold) {
-	d := r.decision
-	switch ungated := d.On&move.OnMoves != 0 && d.Gates == nil; {
-	case hold.On&move.OnMoves == 0:
-	case ungated || hold.Gate == move.Gate{}:
-		d.Gates = nil
-	case !slices.Contains(d.Gates, hold.Gate):
-		d.Gates = append(d.Gates, hold.Gate)
 	}
-	d.Waits, d.On = true, d.On|hold.On
-	r.LookAgainAt(hold.Until)
-}
-
-// LookAgainAt implements strategies.Planner.
-func (r *run) LookAgainAt(t time.Time) { r.decision.Again = move.Earliest(r.decision.Again, t) }
-
-// Note implements strategies.Planner.
-func (r *run) Note(text string) {
-	if !slices.Contains(r.decision.Notes, text) {
-		r.decision.Notes = append(r.decision.Notes, text)
-	}
-}
-
-// DefaultSpread implements strategies.Planner.
-func (r *run) DefaultSpread(t *cluster.PodClass) []cluster.Spread {
-	return r.predictor.ConfiguredSpread(t)
+	return false
 }

@@ -1,13 +1,14 @@
 package planner
 
 import (
-	"iter"
+	"cmp"
 	"slices"
 	"time"
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/placement"
+	"reseat.dev/reseat/internal/rules"
 	"reseat.dev/reseat/strategies"
 )
 
@@ -15,26 +16,28 @@ import (
 // flight as made. The model may take no update until End.
 type Session struct {
 	*Planner
-	now      time.Time
-	undo     func()
+	env  *rules.Environment
+	undo func()
+	// undoDryRunMoves is not nil while the model shows the dry run's moves too.
+	undoDryRunMoves func()
+
 	reserved placement.Reservations
-	// pendingReserved says that other Pending pods have had their room reserved.
+	// pendingReserved says that Pending pods have had their room reserved, which waits for the first prediction.
 	pendingReserved bool
-	// undoRehearsal is not nil while the model shows the rehearsed moves too.
-	undoRehearsal func()
+	// unschedulable is the Planner's, or for a question a copy of it.
+	unschedulable map[*cluster.PodClass]struct{}
 }
 
 // Decision is what one run found.
 type Decision struct {
-	// Moves are to be made: now if they are Direct, and else when Review says so.
-	// The planner expects Answered for each.
+	// Moves are in the tracker's hands. The eviction of one that is Direct is to be sent now.
 	Moves []*move.Move
 	// Rehearsed are the moves that a dry run would make.
 	Rehearsed []*move.Move
 	Held      []move.Held
-	// Next are the workloads within a wider scope that need a run of their own.
-	Next []move.Key
-	// Timers are when others within it will.
+	// Next are the workloads within a wider scope that need a run of their own now,
+	// and Timers those that will at a later time.
+	Next   []move.Key
 	Timers map[move.Key]time.Time
 	// Notes are for the operator. The same note may come again.
 	Notes []string
@@ -43,7 +46,7 @@ type Decision struct {
 	// change to its workload.
 	Waits bool
 	On    move.Wake
-	// Gates, if there are any, are all that OnMoves stands for.
+	// Gates, if there are any, narrow OnMoves to the opening of one of them.
 	Gates []move.Gate
 	// Again is when the key should run again in any case, or zero.
 	Again time.Time
@@ -51,118 +54,82 @@ type Decision struct {
 	Unfinished bool
 }
 
+// await adds what may lift a hold to what the key waits for.
+func (d *Decision) await(hold *move.Hold) {
+	switch waitsForAnyMove := d.On&move.OnMoves != 0 && d.Gates == nil; {
+	case hold.On&move.OnMoves == 0:
+	case waitsForAnyMove || hold.Gate == move.Gate{}:
+		d.Gates = nil
+	case !slices.Contains(d.Gates, hold.Gate):
+		d.Gates = append(d.Gates, hold.Gate)
+	}
+	d.Waits, d.On, d.Again = true, d.On|hold.On, move.Earliest(d.Again, hold.Until)
+}
+
 // Begin starts a session.
 func (p *Planner) Begin(now time.Time) *Session {
-	s := &Session{Planner: p, now: now, undo: p.cluster.Try()}
-	if len(p.flights) == 0 {
-		clear(p.crowdedOut)
-	}
-	s.assumeTaints()
-	for _, f := range p.flights {
-		s.assume(f)
-	}
+	s := &Session{Planner: p, env: new(p.env), undo: p.env.Cluster.Try(), unschedulable: p.unschedulable}
+	s.env.Now, s.env.Reserved = now, s.reservations
+	p.tracker.AssumeAll(&s.reserved, now)
 	return s
 }
 
 // End undoes the session's what-ifs.
 func (s *Session) End() {
-	s.showRehearsed(false)
+	s.showDryRunMoves(false)
 	s.undo()
 }
 
 // Run lets one strategy look at one scope.
 func (s *Session) Run(key move.Key) Decision {
 	var decision Decision
-	e := s.entryFor(key)
-	if e == nil {
-		return decision
+	strategy := s.env.Find(key.Profile, key.Strategy)
+	if strategy == nil {
+		return decision // the key was queued under an earlier policy
 	}
-	s.showRehearsed(e.dryRun)
-	if strategy, ok := e.Strategy.(strategies.WorkloadStrategy); ok && !key.Scope.Narrow() {
-		s.sweep(e, strategy, key.Scope, &decision)
-		return decision
+	if s.live.limiter.InFlight() == 0 {
+		s.budget.Reset()
 	}
-	rehearse := e.dryRun
-	if !rehearse {
-		rehearse = s.decide(e, key, Live, &decision)
+	s.showDryRunMoves(strategy.DryRun)
+	if _, perWorkload := strategy.Strategy.(strategies.WorkloadStrategy); perWorkload && !key.Scope.Narrow() {
+		return s.sweep(strategy, key.Scope)
 	}
-	if rehearse {
-		s.showRehearsed(true)
-		s.decide(e, key, DryRun, &decision)
+	// Real moves are decided first, because they must never count on one that is only reported.
+	var requests rules.Requests
+	if strategy.DryRun || s.decide(strategy, key, Live, &decision, &requests) {
+		s.showDryRunMoves(true)
+		s.decide(strategy, key, DryRun, &decision, &requests)
 	}
+	decision.Again, decision.Notes = move.Earliest(decision.Again, requests.Again), requests.Notes
 	return decision
 }
 
-// assume shows a move in flight as made: the pod leaving, and its replacement on
-// the likeliest node, with room kept on the others that could win.
-func (s *Session) assume(f *flight) {
-	if old := s.current(f.Pod); old != nil && !old.Terminating {
-		s.cluster.Put(old.Leaving())
-	}
-	replacement := s.current(f.replacement)
-	if f.next == nil || f.To == "" || replacement != nil && (replacement.Node != "" || replacement.Unschedulable() != "") {
-		return
-	}
-	if replacement != nil {
-		s.cluster.Put(replacement.AssumedOn(f.To))
-	} else {
-		s.cluster.Put(f.Pod.StandIn(f.next, f.To, false, s.now))
-	}
-	f.rivals = s.cluster.Renumbered(f.rivals)
-	s.reserved.AddWide(f.next, f.rivals)
-}
+// Exhaust runs every strategy, best rank first, until none has a move left. With
+// DryRun set that is the whole plan: Rehearsed lists the moves, Held what
+// remains, and until End the model shows the result.
+func (s *Session) Exhaust() Decision { return s.exhaust(move.Everything) }
 
-// sweep finds the workloads in a wide scope that the strategy faults, worst
-// first. It predicts nothing, so it is cheap, and each then gets a short run of
-// its own that an urgent trigger can overtake.
-func (s *Session) sweep(e *entry, strategy strategies.WorkloadStrategy, scope move.Scope, decision *Decision) {
-	r := &run{Session: s, entry: e, decision: &Decision{}, probing: true}
-	view := r.view()
-	var faulted []strategies.Proposal
-	decision.Timers = map[move.Key]time.Time{}
-	for workload := range s.workloadsIn(scope, view, strategy) {
-		r.found, r.decision.Again = nil, time.Time{}
-		strategy.Propose(view, workload)
-		if r.found != nil {
-			faulted = append(faulted, *r.found)
-		} else if !r.decision.Again.IsZero() {
-			decision.Timers[e.key(move.Scope{Workload: workload})] = r.decision.Again
+func (s *Session) exhaust(scope move.Scope) Decision {
+	var all Decision
+	for moved := true; moved; {
+		moved, all.Held = false, nil
+		for keys := keysOf(s.env.Strategies, scope); len(keys) > 0; {
+			key := keys[0]
+			decision := s.Run(key)
+			if !decision.Unfinished {
+				keys = append(keys[1:], decision.Next...)
+				all.Held = append(all.Held, decision.Held...)
+			}
+			if len(decision.Next) > 0 {
+				slices.SortStableFunc(keys, func(a, b move.Key) int { return cmp.Compare(a.Rank, b.Rank) })
+			}
+			all.Moves = append(all.Moves, decision.Moves...)
+			all.Rehearsed = append(all.Rehearsed, decision.Rehearsed...)
+			all.Notes = append(all.Notes, decision.Notes...)
+			moved = moved || len(decision.Moves)+len(decision.Rehearsed) > 0
 		}
 	}
-	slices.SortFunc(faulted, func(a, b strategies.Proposal) int { return view.Compare(&a, &b) })
-	for i := range faulted {
-		decision.Next = append(decision.Next, e.key(move.Scope{Workload: faulted[i].Pod.Workload()}))
-	}
-}
-
-// workloadsIn leaves out the namespaces that are off.
-func (s *Session) workloadsIn(scope move.Scope, view *strategies.View, strategy strategies.WorkloadStrategy) iter.Seq[cluster.Key] {
-	return func(yield func(cluster.Key) bool) {
-		var namespace string
-		var off bool
-		visit := func(key cluster.Key) bool {
-			if key.Namespace != namespace {
-				namespace, off = key.Namespace, s.ModeOf(key.Namespace) == Off
-			}
-			return off || yield(key)
-		}
-		if scope.Node == "" {
-			workloads := s.cluster.Workloads(scope.Namespace)
-			if scope.Namespace == "" {
-				workloads = view.Suspects(strategy)
-			}
-			for workload := range workloads {
-				if !visit(workload.Key) {
-					return
-				}
-			}
-		} else if node := s.cluster.Node(scope.Node); node != nil {
-			for i, pod := range node.Pods {
-				seen := slices.ContainsFunc(node.Pods[:i], func(other *cluster.Pod) bool { return other.Workload() == pod.Workload() })
-				if !seen && !visit(pod.Workload()) {
-					return
-				}
-			}
-		}
-	}
+	slices.Sort(all.Notes)
+	all.Notes = slices.Compact(all.Notes)
+	return all
 }

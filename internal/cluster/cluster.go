@@ -50,6 +50,9 @@ func (k Key) String() string {
 	return string(k.Kind) + " " + k.Namespace + "/" + k.Name
 }
 
+// NodeKey names a node.
+func NodeKey(name string) Key { return Key{Kind: KindNode, Name: name} }
+
 // Compare orders keys by kind, namespace and name.
 func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
@@ -214,6 +217,18 @@ func (c *Cluster) Version(kind Kind) uint64 { return c.versions[kind] }
 // Pod returns the named pod, or nil.
 func (c *Cluster) Pod(namespace, name string) *Pod {
 	return Get[*Pod](c, Key{KindPod, namespace, name})
+}
+
+// Current returns a pod as the model has it now. It returns nil for nil, and for a pod
+// that is gone, even if another has taken its name.
+func Current(c *Cluster, pod *Pod) *Pod {
+	if pod == nil {
+		return nil
+	}
+	if now := c.Pod(pod.Namespace, pod.Name); now != nil && now.UID == pod.UID {
+		return now
+	}
+	return nil
 }
 
 // Unscheduled yields the pods that have no node, in no order.

@@ -40,6 +40,12 @@ func (m Marks) Is(key, value string) bool {
 	return strings.EqualFold(strings.TrimSpace(m[key]), value)
 }
 
+// LeavingInBackground reports whether the pod has been asked to leave, and something
+// other than the kubelet is to remove it.
+func LeavingInBackground(pod *Pod) bool {
+	return pod.Marks.Has(MarkSoftEviction) || pod.Marks.Has(MarkEvictionInProgress) && pod.Marks.Has(MarkRequestEvictOnly)
+}
+
 func isMark(key string) bool {
 	switch key {
 	case MarkDoNotDisrupt, MarkDoNotEvict, MarkSafeToEvict, MarkScaleDownDisabled,

@@ -29,6 +29,27 @@ func (c *Cluster) Try() (undo func()) {
 	}
 }
 
+// AssumeMoved shows a move as finished: the pod is gone, and a Ready pod of the class
+// next is on the node to. If to is "", the replacement stays Pending.
+func AssumeMoved(c *Cluster, pod *Pod, next *PodClass, to string, at time.Time) {
+	switch {
+	case to != "":
+		c.Put(pod.StandIn(next, to, true, at))
+	case pod.Live() && !pod.Bare():
+		c.Put(pod.StandIn(pod.PodClass, "", false, at))
+	}
+	c.Delete(pod.Key())
+}
+
+// AssumeSteered shows the nodes with the SteerTaint, or without it.
+func AssumeSteered(c *Cluster, steered bool, nodes ...string) {
+	for _, name := range nodes {
+		if node := c.Node(name); node != nil && node.Steered() != steered {
+			c.Put(node.AsSteered(steered))
+		}
+	}
+}
+
 // Leaving returns the pod as it will be just after its eviction.
 func (p *Pod) Leaving() *Pod {
 	leaving := *p

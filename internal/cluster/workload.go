@@ -108,6 +108,11 @@ func (c *Cluster) Replicas(key Key) Replicas {
 	return count
 }
 
+// RollingOut reports whether the pod's workload has live pods of another revision.
+func RollingOut(c *Cluster, pod *Pod) bool {
+	return slices.ContainsFunc(c.Workload(pod.Workload()).Pods, func(other *Pod) bool { return other.Live() && other.Revision != pod.Revision })
+}
+
 func (c *Cluster) indexInWorkload(old, current *Pod) {
 	if old != nil && current != nil && old.PodClass == current.PodClass && old.Node == current.Node && old.ownIndexes() == current.ownIndexes() {
 		pods := c.Workload(old.Workload()).Pods

@@ -21,7 +21,7 @@ type Explanation struct {
 	Verdict Verdict `json:"verdict"`
 	// Summary is the answer in one sentence.
 	Summary string `json:"summary"`
-	// Strategy is the one whose wish Rules and Nodes were weighed for, if any has one.
+	// Strategy is the one whose proposal Rules and Placement are for, if any made one.
 	Strategy string `json:"strategy,omitempty"`
 	// To is the likeliest landing of a pod that is moving, free to move or unscheduled.
 	To     string `json:"to,omitempty"`
@@ -87,13 +87,15 @@ type StrategyOpinion struct {
 	Wants    bool   `json:"wants"`
 	Why      string `json:"why,omitempty"`
 	Optional bool   `json:"optional,omitempty"`
-	// Obstacle is the first thing that keeps it from having its wish, or its say.
+	// Obstacle is the first thing that holds the pod, or puts it out of the strategy's scope.
 	Obstacle *Obstacle `json:"obstacle,omitempty"`
 }
 
 // RuleResult is one rule's answer. If no strategy wants the pod moved, it is the
 // answer that an optional move would get.
 type RuleResult struct {
+	// ID is stable. Rule is for people.
+	ID   string `json:"id"`
 	Rule string `json:"rule"`
 	// Obstacle is nil if the rule lets the pod go.
 	Obstacle *Obstacle `json:"obstacle,omitempty"`

@@ -52,6 +52,8 @@ type Move struct {
 	Rank        Rank
 	// Why says in a few words what is wrong with the pod where it is.
 	Why string
+	// Goal is zero for a move that is worth making by itself.
+	Goal Goal
 
 	// To is the likeliest landing. It is "" if none was predicted.
 	To string
@@ -62,6 +64,8 @@ type Move struct {
 	// Leaves is the topology key whose value must change for the move to have
 	// helped. If it is "", another node is enough.
 	Leaves string
+	// Tie says that the pod's own node scored as well as To, so the scheduler may send it back.
+	Tie bool
 	// Replaced says that a replacement is expected.
 	Replaced bool
 

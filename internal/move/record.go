@@ -22,6 +22,7 @@ type Record struct {
 	Restarts   int32       `json:"restarts,omitempty"`
 	Why        string      `json:"why"`
 	Method     Method      `json:"method"`
+	Goal       Goal        `json:"goal,omitzero"`
 	From       string      `json:"from,omitempty"`
 	Predicted  string      `json:"predicted,omitempty"`
 	Leaves     string      `json:"leaves,omitempty"`
@@ -42,13 +43,22 @@ type Record struct {
 	Ended       time.Time `json:"ended,omitzero"`
 }
 
+// Serves returns the move's goal, or zero. Records from before goals were stored
+// name none, and every move of HighNodeUtilization in them emptied its node.
+func (r *Record) Serves() Goal {
+	if r.Goal == (Goal{}) && r.Strategy == "HighNodeUtilization" {
+		return Emptying(r.From)
+	}
+	return r.Goal
+}
+
 // Record describes a move in flight.
 func (m *Move) Record() Record {
 	return Record{
 		Namespace: m.Pod.Namespace, Pod: m.Pod.Name, UID: m.Pod.UID, Workload: m.Pod.Workload(),
 		Profile: m.Profile, Strategy: m.Strategy, Optional: m.Rank.Optional(), CleanUp: m.Rank == CleanUp, Why: m.Why, Method: m.Method,
 		WasReady: m.Pod.Ready, Restarts: m.Pod.AllRestarts(), From: m.Pod.Node, Predicted: m.To, Leaves: m.Leaves,
-		Steer: m.Steer, Background: m.Background,
+		Goal: m.Goal, Steer: m.Steer, Background: m.Background,
 		Trigger: m.Cause.String(), Triggered: m.Cause.At, TraceID: m.Span.Trace(), Started: m.Decided,
 	}
 }

@@ -37,7 +37,7 @@ func (w *Write) Subject() cluster.Key {
 	if w.Pod != nil {
 		return w.Pod.Key()
 	}
-	return cluster.Key{Kind: cluster.KindNode, Name: w.Node}
+	return cluster.NodeKey(w.Node)
 }
 
 // Direct reports whether the move begins with its eviction, and needs no Write first.

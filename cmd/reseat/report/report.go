@@ -93,7 +93,7 @@ func (s *Situation) planner(settling planner.Settling) *planner.Planner {
 func (s *Situation) plan() (*planner.Planner, *planner.Plan) {
 	p := s.planner(nil)
 	if s.State.Paused {
-		p.Forgive() // as resuming would
+		p.Tracker().Resume() // as resuming would
 	}
 	return p, p.Plan(s.State.Recent, s.Time)
 }

@@ -1,0 +1,56 @@
+package rules
+
+import (
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/placement"
+	"reseat.dev/reseat/internal/search"
+	"reseat.dev/reseat/strategies"
+)
+
+// Candidate is a proposal, with what the rules have worked out about it.
+type Candidate struct {
+	strategies.Proposal
+	// Node is nil for a pod that is unscheduled, or whose node is gone.
+	Node     *cluster.NodeState
+	Replicas cluster.Replicas
+	// surges says that the replacement would start before the pod is evicted.
+	surges bool
+
+	// Next is the replacement's class. It and Prediction are set by the landing rule, if that had to predict.
+	Next       *cluster.PodClass
+	Prediction placement.Prediction
+	// steer are the nodes that must gain a taint for the move to help.
+	steer []string
+	// Tie says that the move helps only if the scheduler breaks a tie against the pod's own node.
+	Tie bool
+
+	// Finding is for the search budget.
+	Finding search.Finding
+	// Requests are those of the strategies that were asked whether they object.
+	Requests Requests
+}
+
+// NewCandidate returns a Candidate that no rule has seen yet.
+func NewCandidate(ctx *Context, proposal strategies.Proposal) *Candidate {
+	pod := proposal.Pod
+	return &Candidate{Proposal: proposal, Node: ctx.Cluster.Node(pod.Node), Replicas: ctx.Moves.Replicas(pod.Workload()), surges: wantsSurge(ctx, pod)}
+}
+
+// Replaced reports whether the pod's owner will make another.
+func (c *Candidate) Replaced() bool {
+	return !c.Pod.Finished() && !c.Pod.Bare() && (c.Pod.Owner.Kind != cluster.KindDaemonSet || c.Rank == move.CleanUp)
+}
+
+// To returns the likeliest landing, or "".
+func (c *Candidate) To() string {
+	if c.Prediction.Likely == nil {
+		return ""
+	}
+	return c.Prediction.Likely.Name
+}
+
+// ForSearch returns the proposal as the search budget knows it.
+func (c *Candidate) ForSearch() search.Proposal {
+	return search.Proposal{Pod: c.Pod, Rank: c.Rank, Leaves: c.Leaves}
+}

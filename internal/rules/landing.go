@@ -1,0 +1,135 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/search"
+)
+
+// landing predicts where the replacement would land, and lets the move go only
+// if it helps on every node that could win.
+func landing(ctx *Context, c *Candidate) *move.Hold {
+	if !c.needsPrediction() {
+		return nil
+	}
+	if hold := cachedRejection(ctx, c); hold != nil {
+		return hold
+	}
+	hold := steeredLanding(ctx, c)
+	if hold != nil && !hold.Reason.Passing() {
+		c.Finding.StandsFor = equivalence(ctx, c, hold)
+	}
+	return hold
+}
+
+// cachedRejection saves predicting for a pod that is equivalent to one that the search has rejected.
+func cachedRejection(ctx *Context, c *Candidate) *move.Hold {
+	for _, e := range [...]search.Equivalence{search.ThisPod, search.ReplicasOnNode, search.AllReplicas, search.ReplicasElsewhere} {
+		if hold := ctx.Search.Rejection(c.ForSearch(), e); hold != nil && (e != search.ReplicasElsewhere || !fitsItsOwnNode(ctx, c)) {
+			return hold
+		}
+	}
+	return nil
+}
+
+func fitsItsOwnNode(ctx *Context, c *Candidate) bool {
+	defer ctx.Cluster.Try()()
+	ctx.Cluster.Delete(c.Pod.Key())
+	return c.Node != nil && ctx.Predictor.Fits(ctx.Cluster.Replacement(c.Pod), c.Node)
+}
+
+// equivalence says which other proposals would get the same hold.
+func equivalence(ctx *Context, c *Candidate, hold *move.Hold) search.Equivalence {
+	switch {
+	case noNodeMatches(hold):
+		return search.AllReplicas
+	// A pod that surges keeps its place meanwhile, so its leaving frees no node at all.
+	case hold.Reason == move.NoRoom && !c.surges && ctx.Predictor.FreesOnlyItsNode(ctx.Cluster.Replacement(c.Pod)):
+		return search.ReplicasElsewhere
+	}
+	return search.ReplicasOnNode
+}
+
+// noNodeMatches reports whether every node refuses the pod for its labels or taints.
+func noNodeMatches(hold *move.Hold) bool {
+	return hold.Reason == move.NoRoom && hold.On&move.OnPods == 0
+}
+
+func (c *Candidate) needsPrediction() bool { return c.Replaced() && c.Pod.Node != "" && !c.stranded() }
+
+// stranded reports whether a pod to clean up never started, on a node that is
+// down. Like an unscheduled one, it has no place to lose.
+func (c *Candidate) stranded() bool {
+	return c.Rank == move.CleanUp && c.Pod.Phase == corev1.PodPending && (c.Node == nil || !c.Node.Ready)
+}
+
+func judgeLanding(ctx *Context, c *Candidate) *move.Hold {
+	pinned := ctx.Predictor.Pinned(c.Pod)
+	if pinned != nil && c.Rank != move.CleanUp {
+		return pinned
+	}
+	fault := faultFinder(ctx, c)
+	if c.Rank.Optional() {
+		if hold := everyNodeConflicts(ctx, c, fault); hold != nil {
+			return hold
+		}
+	}
+	if c.Next, c.Prediction = predictFor(ctx, c, false); c.Prediction.Hold != nil {
+		return withoutRoom(ctx, c)
+	}
+	if pinned != nil && slices.ContainsFunc(c.Prediction.Winners, func(node *cluster.NodeState) bool { return node != c.Node }) {
+		return pinned
+	}
+	if hold := ctx.Predictor.AnyUnsafe(c.Next, &c.Prediction, c.Node); hold != nil {
+		return hold
+	}
+	if hold := stalledNode(ctx, c); hold != nil {
+		return hold
+	}
+	if hold := faultAmongWinners(ctx, c, fault); hold != nil {
+		// A node that is settling may yet change the scores.
+		if c.Rank.Optional() {
+			return cmp.Or(awaitSettling(ctx, c), hold)
+		}
+		return hold
+	}
+	targets := &ctx.Strategy.Profile.Evictor.TargetNodes
+	if !slices.ContainsFunc(c.Prediction.Winners, func(node *cluster.NodeState) bool { return targets.Matches(node.Labels) }) {
+		return move.Holdf(move.WouldNotHelp, move.OnRoom, "it would land on %s, outside the evictor's nodeSelector", c.To()).
+			Fixf("widen the evictor's nodeSelector")
+	}
+	return nil
+}
+
+// withoutRoom lets a pod go Pending if the policy wants that to summon a node.
+func withoutRoom(ctx *Context, c *Candidate) *move.Hold {
+	hold := c.Prediction.Hold
+	// No new node would help a pod that is tied to a volume or a node.
+	if hold.Reason != move.NoRoom || c.Rank > move.SoftSpread || len(c.Pod.Volumes.Claims) > 0 || c.Next.PinnedTo != "" {
+		return hold
+	}
+	if !ctx.Policy.EvictWithoutRoom {
+		return hold.Fixf("make room, or if an autoscaler would add a node, set evictWithoutRoom: true in the policy")
+	}
+	if workload := c.Pod.Workload(); ctx.Moves.Replacing(workload) > 0 || c.Pod.Ready && c.Replicas.Serving < c.Replicas.Desired {
+		return move.Holdf(move.WorkloadBusy, move.OnMoves|move.OnRoom, "%s gives up one pod at a time without room, and is short of one", workload)
+	}
+	return nil
+}
+
+// stalledNode holds every move that could land on a node with an overdue replacement.
+func stalledNode(ctx *Context, c *Candidate) *move.Hold {
+	for _, stuck := range ctx.Moves.StuckReplacements() {
+		if stuck.UID != c.Pod.UID && slices.Contains(c.Prediction.Winners, ctx.Cluster.Node(stuck.Node)) {
+			return move.Holdf(move.NodeStalled, move.OnMoves|move.OnCalm|move.OnRoom,
+				"it could land on %s, where the replacement %s has not turned Ready", stuck.Node, stuck).
+				Fixf("mend or cordon %s, or run: reseat resume", stuck.Node)
+		}
+	}
+	return nil
+}

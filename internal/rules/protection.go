@@ -1,0 +1,179 @@
+package rules
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+)
+
+// criticalPriority is the lowest priority of a system-critical pod.
+const criticalPriority = 2_000_000_000
+
+func protected(format string, args ...any) *move.Hold {
+	return move.Holdf(move.Protected, 0, format, args...)
+}
+
+// lifted names the entry of podProtections that would lift a protection.
+func lifted(hold *move.Hold, protection string) *move.Hold {
+	return hold.Fixf("add %s to DefaultEvictor's podProtections.defaultDisabled", protection)
+}
+
+// added names the entry of podProtections that brought a protection.
+func added(hold *move.Hold, protection string, on move.Wake) *move.Hold {
+	hold.On = on
+	return hold.Fixf("remove %s from DefaultEvictor's podProtections.extraEnabled", protection)
+}
+
+// forced reports whether upstream's annotation lifts the policy's protections.
+func forced(pod *cluster.Pod) bool {
+	return pod.Marks.Has(cluster.MarkEvict) && !pod.Marks.Is(cluster.MarkEvict, "false")
+}
+
+// protection keeps the pods that their own annotations or the policy protect.
+func protection(ctx *Context, c *Candidate) *move.Hold {
+	// Other strategies pass over a pod outside their scope in silence, but whoever asked for a move is waiting for an answer.
+	if ctx.Strategy.Name == move.Requested {
+		if obstacle := ctx.Exclusion(c.Pod); obstacle != nil {
+			return move.Holdf(move.Protected, move.OnNodes, "%s", obstacle.Detail).Fixf("%s", obstacle.Fix)
+		}
+	}
+	if hold := OwnProtection(ctx.Cluster, c.Pod, ctx.Now); hold != nil || forced(c.Pod) {
+		return hold
+	}
+	for _, check := range [...]func(*Context, *Candidate) *move.Hold{kindProtection, volumeProtection, priorityProtection, minimumProtection} {
+		if hold := check(ctx, c); hold != nil {
+			return hold
+		}
+	}
+	return nil
+}
+
+// vetoes are the annotations with which a pod's author says no, under any policy.
+var vetoes = [...]struct{ mark, value string }{
+	{cluster.MarkEnabled, "false"},
+	{cluster.MarkEvict, "false"},
+	{cluster.MarkSafeToEvict, "false"},
+	{cluster.MarkDoNotDisrupt, "true"},
+	{cluster.MarkDoNotEvict, "true"},
+	{cluster.MarkEvictionCost, strconv.Itoa(math.MaxInt32)},
+}
+
+// OwnProtection keeps a pod for reasons that no policy can lift.
+func OwnProtection(c *cluster.Cluster, pod *cluster.Pod, now time.Time) *move.Hold {
+	if len(pod.Marks) > 0 {
+		for _, veto := range vetoes {
+			if pod.Marks.Is(veto.mark, veto.value) {
+				return protected("it is annotated %s: %q", veto.mark, veto.value).Fixf("remove the annotation %s", veto.mark)
+			}
+		}
+		if pod.Marks.Has(cluster.MarkEnabled) && !pod.Marks.Is(cluster.MarkEnabled, "true") {
+			return protected("its annotation %s is %q", cluster.MarkEnabled, pod.Marks[cluster.MarkEnabled]).Fixf(`set it to "true", or remove it`)
+		}
+		if period, err := time.ParseDuration(pod.Marks[cluster.MarkDoNotDisrupt]); err == nil && period > 0 {
+			if hold := youngerThan(pod, period, cluster.MarkDoNotDisrupt, now); hold != nil {
+				return hold
+			}
+		}
+	}
+	if pod.Static {
+		return protected("it is a static pod, which only its node's files can move")
+	}
+	if owner := c.Owner(pod.OwnerKey()); owner != nil && owner.OnDelete && owner.UpdateRevision != pod.Revision {
+		return protected("evicting it would upgrade it, because %s updates OnDelete", owner.Key()).Fixf("upgrade the pod by deleting it")
+	}
+	return nil
+}
+
+func kindProtection(ctx *Context, c *Candidate) *move.Hold {
+	pod, evictor := c.Pod, &ctx.Strategy.Profile.Evictor
+	switch protect := &evictor.Protect; {
+	case protect.DaemonSetPods && pod.OwnedBy(string(cluster.KindDaemonSet)):
+		return lifted(protected("it belongs to a DaemonSet"), "DaemonSetPods")
+	case protect.FailedBarePods && pod.Bare() && pod.Phase == corev1.PodFailed:
+		return lifted(protected("it has no owner"), "FailedBarePods")
+	case protect.BarePods && pod.Bare() && pod.Phase != corev1.PodFailed:
+		return protected("it has no owner, so nothing would replace it").Fixf("annotate it %s to have it removed all the same", cluster.MarkEvict)
+	case protect.PodsWithResourceClaims && pod.ResourceClaims:
+		return added(protected("it has a resource claim"), "PodsWithResourceClaims", 0)
+	case protect.PodsWithoutPDB && len(ctx.Cluster.Budgets(pod.PodClass)) == 0:
+		return added(protected("no PodDisruptionBudget selects it"), "PodsWithoutPDB", move.OnBudget)
+	case evictor.NoEvictionMandatory && pod.Marks.Has(cluster.MarkPreferNoEviction):
+		return protected("it is annotated %s", cluster.MarkPreferNoEviction).Fixf("set noEvictionPolicy to Preferred")
+	}
+	return nil
+}
+
+func volumeProtection(ctx *Context, c *Candidate) *move.Hold {
+	protect, volumes := &ctx.Strategy.Profile.Evictor.Protect, &c.Pod.Volumes
+	switch {
+	case protect.HostPath && volumes.HostPath != "":
+		return lifted(protected("it has the hostPath volume %s", volumes.HostPath), "PodsWithLocalStorage")
+	case protect.EmptyDir && volumes.EmptyDir:
+		return lifted(protected("it has an emptyDir volume"), "PodsWithLocalStorage")
+	}
+	for _, name := range volumes.Claims {
+		claim := cluster.Get[*cluster.Claim](ctx.Cluster, cluster.Key{Kind: cluster.KindClaim, Namespace: c.Pod.Namespace, Name: name})
+		if protect.PodsWithPVC && (len(protect.StorageClasses) == 0 || claim == nil || claim.StorageClass == "" ||
+			slices.Contains(protect.StorageClasses, claim.StorageClass)) {
+			return added(protected("it has the volume claim %s", name), "PodsWithPVC", move.OnScheduling)
+		}
+		if protect.PodsWithPVCUnlessEnabled && c.Rank.Optional() && !c.Pod.Marks.Is(cluster.MarkEnabled, "true") {
+			return protected("it has the volume claim %s, and the move is optional", name).Fixf("annotate the pod %s: \"true\"", cluster.MarkEnabled)
+		}
+	}
+	return nil
+}
+
+func priorityProtection(ctx *Context, c *Candidate) *move.Hold {
+	evictor := &ctx.Strategy.Profile.Evictor
+	if evictor.Protect.SystemCriticalPods && c.Pod.Priority >= criticalPriority {
+		return lifted(protected("it is system-critical"), "SystemCriticalPods")
+	}
+	threshold := evictor.PriorityThreshold.Value
+	if name := evictor.PriorityThreshold.Name; name != "" {
+		class := cluster.Get[*cluster.PriorityClass](ctx.Cluster, cluster.Key{Kind: cluster.KindPriorityClass, Name: name})
+		if class == nil {
+			return move.Holdf(move.Protected, move.OnScheduling, "priorityThreshold names the PriorityClass %s, which reseat can't find", name).
+				Fixf("create it, or correct priorityThreshold.name")
+		}
+		threshold = &class.Value
+	}
+	if threshold != nil && c.Pod.Priority >= *threshold {
+		return protected("its priority of %d is not below the threshold of %d", c.Pod.Priority, *threshold).Fixf("raise priorityThreshold")
+	}
+	return nil
+}
+
+func minimumProtection(ctx *Context, c *Candidate) *move.Hold {
+	evictor := &ctx.Strategy.Profile.Evictor
+	if !c.Pod.Bare() && !c.Pod.Finished() {
+		if c.Replicas.Live < evictor.MinReplicas {
+			return protected("its workload has %d replicas, and minReplicas is %d", c.Replicas.Live, evictor.MinReplicas).Fixf("lower minReplicas")
+		}
+		if evictor.Migration.Freezes(c.Replicas.Desired) {
+			return protected("its workload has %d replicas: one, or as many as may move or be unavailable", c.Replicas.Desired).
+				Fixf("set migrationLimits.checkExpectedReplicas: false, or in Koordinator's format skipCheckExpectedReplicas: true")
+		}
+	}
+	if evictor.MinPodAge > 0 {
+		return youngerThan(c.Pod, evictor.MinPodAge, "minPodAge", ctx.Now)
+	}
+	return nil
+}
+
+func youngerThan(pod *cluster.Pod, age time.Duration, setting string, now time.Time) *move.Hold {
+	hold := protected("%s keeps it for %s after it starts", setting, age).Fixf("shorten %s", setting)
+	switch {
+	case pod.Started.IsZero():
+		return hold
+	case now.Before(pod.Started.Add(age)):
+		return hold.Till(pod.Started.Add(age))
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+package rules
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/strategies"
+)
+
+// steady keeps optional moves away from pods and workloads that are in the
+// middle of something.
+func steady(ctx *Context, c *Candidate) *move.Hold {
+	pod := c.Pod
+	switch {
+	case !c.Rank.Optional():
+		return nil
+	case pod.OwnedBy(string(cluster.KindJob)):
+		return move.Holdf(move.RunningJob, 0, "it belongs to a Job, and would lose its work")
+	case !ctx.Cluster.Serving(pod):
+		return move.Holdf(move.NotReady, move.OnNodes, "it is not Ready")
+	case !recreated(ctx, c):
+		return move.Holdf(move.UnknownOwner, 0, "nothing shows that its owner would make another").
+			Fixf("if it would, annotate the pod %s: \"true\"", cluster.MarkEnabled)
+	}
+	if hold := unsteadyWorkload(ctx, c); hold != nil {
+		return hold
+	}
+	if hold := sharesBudgetWithDrain(ctx, pod); hold != nil {
+		return hold
+	}
+	if dependant := strategies.Dependant(ctx.Cluster, pod); dependant != nil {
+		return move.Holdf(move.LeanedOn, move.OnPods, "the required affinity of %s leans on it", dependant)
+	}
+	return nil
+}
+
+// recreated looks for a sign that the pod's owner replaces its pods. Owners that
+// do so label them with a revision.
+func recreated(ctx *Context, c *Candidate) bool {
+	pod := c.Pod
+	return c.Replaced() && (pod.Marks.Is(cluster.MarkEnabled, "true") ||
+		pod.Owner.Controller && (c.Replicas.Known || pod.Revision != "" || ctx.Moved(pod) ||
+			pod.Owner.Kind == cluster.KindReplicaSet || pod.Owner.Kind == cluster.KindReplicationController))
+}
+
+func unsteadyWorkload(ctx *Context, c *Candidate) *move.Hold {
+	workload := c.Pod.Workload()
+	for _, other := range ctx.Cluster.Workload(workload).Pods {
+		if other.Finished() || abandoned(ctx, other) {
+			continue
+		}
+		if other.Revision != c.Pod.Revision {
+			return move.Holdf(move.RollingOut, 0, "%s has pods of two revisions", workload)
+		}
+		node := ctx.Cluster.Node(other.Node)
+		if node != nil && node.Draining() {
+			return move.Holdf(move.Draining, move.OnNodes, "%s has a pod on %s, which is cordoned", workload, node.Name)
+		}
+		// A scale-down has its count right at once, and then lasts as long as its pods take to stop.
+		if other.Terminating && !disrupted(other) && ctx.Moves.Replacing(workload) == 0 {
+			return move.Holdf(move.Scaling, move.OnNodes, "%s is still shedding its pod %s", workload, other.Name)
+		}
+	}
+	// A move in flight explains a missing pod, and the next rule waits for it.
+	if c.Replicas.Live > c.Replicas.Desired || c.Replicas.Live < c.Replicas.Desired && ctx.Moves.Replacing(workload) == 0 {
+		return move.Holdf(move.Scaling, 0, "%s has %d pods and wants %d", workload, c.Replicas.Live, c.Replicas.Desired)
+	}
+	if owner := ctx.Cluster.Owner(c.Pod.OwnerKey()); owner != nil && (owner.Deleting || owner.Replicas == 0) {
+		return move.Holdf(move.Scaling, 0, "%s is being removed", owner.Key())
+	}
+	return nil
+}
+
+// abandoned reports whether the pod stays terminating only because its node is dead.
+func abandoned(ctx *Context, pod *cluster.Pod) bool {
+	node := ctx.Cluster.Node(pod.Node)
+	return pod.Terminating && (node == nil || !node.Up())
+}
+
+// disrupted reports whether the pod was evicted or preempted, and not deleted by its owner.
+func disrupted(pod *cluster.Pod) bool {
+	return slices.ContainsFunc(pod.Conditions, func(c cluster.Condition) bool { return c.State().Type == corev1.DisruptionTarget })
+}
+
+// sharesBudgetWithDrain leaves a disruption budget to the drain that needs it.
+func sharesBudgetWithDrain(ctx *Context, pod *cluster.Pod) *move.Hold {
+	for _, budget := range ctx.Cluster.Budgets(pod.PodClass) {
+		for group := range ctx.Cluster.Select(budget.Namespace, budget.Selector) {
+			for _, other := range group.Residents {
+				if other.Node.Node != nil && other.Node.Draining() && group.Owner.Kind != cluster.KindDaemonSet && !abandoned(ctx, other.Pod) {
+					return move.Holdf(move.Draining, move.OnRoom|move.OnBudget,
+						"the drain of %s needs the disruption budget %s", other.Node.Name, budget.Name)
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package tracker
+
+import (
+	"time"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+)
+
+// Expectation is what the planner knew and predicted when it decided a move.
+type Expectation struct {
+	// Next is the class of the replacement, or nil if no landing was predicted.
+	Next     *cluster.PodClass
+	Replicas cluster.Replicas
+	Budgets  []*cluster.Budget
+	// Rivals are the nodes other than To that could win, and Futile those where a landing would not help.
+	Rivals, Futile cluster.NodeSet
+}
+
+// trackedMove is a move, and what has become of it.
+type trackedMove struct {
+	*move.Move
+	Expectation
+	phase move.Phase
+
+	// taintsAssumed are the nodes whose steer taint the prediction relied on, the move's own or not.
+	taintsAssumed []string
+	surge         surge
+
+	// evictedAt is when the API server answered the eviction, and leftAt when the pod was first seen terminating or gone.
+	evictedAt, leftAt time.Time
+	// unclearAnswer is the answer, if it left open whether the pod was evicted.
+	unclearAnswer *move.Hold
+
+	// replacement is the pod as it was created, or nil.
+	replacement *cluster.Pod
+	// outlook is the outcome that the move would have if it ended now, and outlookSince when it became so.
+	outlook      move.Outcome
+	outlookSince time.Time
+	lateness     lateness
+	// relapse is why the strategy wants the replacement gone as well, or "".
+	relapse string
+}
+
+// lateness says whether a move counts towards the breaker and stalls its replacement's node.
+type lateness uint8
+
+const (
+	onTime lateness = iota
+	overdue
+	// excused is an overdue move that no longer counts, because someone ran reseat resume.
+	excused
+)
+
+// matchReplacement gives a new pod to the oldest move that its workload owes a replacement.
+func (t *Tracker) matchReplacement(pod *cluster.Pod) {
+	for m := range t.inFlightOrFailed {
+		if known := t.current(m.replacement); m.couldBeReplacedBy(pod) && (known == nil || !known.Live()) {
+			m.replacement = pod
+			return
+		}
+	}
+}
+
+func (m *trackedMove) couldBeReplacedBy(pod *cluster.Pod) bool {
+	if !m.Replaced || pod.UID == m.Pod.UID || pod.Workload() != m.Pod.Workload() {
+		return false
+	}
+	switch pod.Owner.Kind {
+	case cluster.KindStatefulSet:
+		return pod.Name == m.Pod.Name
+	case cluster.KindDaemonSet:
+		return pod.Nominated == m.Pod.Node || pod.Node == m.Pod.Node
+	default:
+		return true
+	}
+}
+
+// awaitsBinding reports whether the scheduler has yet to place the replacement.
+func (t *Tracker) awaitsBinding(m *trackedMove) bool {
+	replacement := t.current(m.replacement)
+	return m.Replaced && (replacement == nil || replacement.Node == "" || replacement.Assumed)
+}

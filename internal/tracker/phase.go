@@ -1,0 +1,51 @@
+package tracker
+
+import (
+	"fmt"
+	"slices"
+
+	"reseat.dev/reseat/internal/move"
+)
+
+// transitions has the phases that may follow each phase. Besides these, a move in any
+// of them may become Failed or Cancelled. docs/architecture.md draws this table.
+var transitions = map[move.Phase][]move.Phase{
+	move.PhasePreparing: {move.PhaseEvicting, move.PhaseSurging},
+	// A surge goes straight to Leaving if someone else deletes its pod.
+	move.PhaseSurging: {move.PhaseEvicting, move.PhaseLeaving},
+	// A surge whose eviction is refused, or turns out not to have happened, tries again.
+	move.PhaseEvicting:            {move.PhaseLeaving, move.PhaseSurging},
+	move.PhaseLeaving:             {move.PhaseAwaitingReplacement, move.PhaseSurging},
+	move.PhaseAwaitingReplacement: {move.PhaseStarting, move.PhaseSucceeded},
+	// A replacement may be deleted while it starts.
+	move.PhaseStarting: {move.PhaseSucceeded, move.PhaseAwaitingReplacement},
+}
+
+// enter is the only place where a move's phase changes. It panics on a transition that
+// the table lacks, because evicting on from an unknown state is worse than a restart.
+func (m *trackedMove) enter(next move.Phase) {
+	allowed, inFlight := transitions[m.phase]
+	if next != m.phase && !slices.Contains(allowed, next) && (!inFlight || next != move.PhaseFailed && next != move.PhaseCancelled) {
+		panic(fmt.Sprintf("the move of %s can't go from %s to %s", m.Pod, m.phase, next))
+	}
+	m.phase = next
+}
+
+// beforeEviction reports whether the API server has yet to take the eviction.
+func (m *trackedMove) beforeEviction() bool {
+	return m.phase == move.PhasePreparing || m.phase == move.PhaseSurging || m.phase == move.PhaseEvicting
+}
+
+// podLeft reports whether the pod of a move in flight has been seen terminating or gone.
+func (m *trackedMove) podLeft() bool { return !m.beforeEviction() && m.phase != move.PhaseLeaving }
+
+func finalPhase(outcome move.Outcome) move.Phase {
+	switch outcome {
+	case move.Helped:
+		return move.PhaseSucceeded
+	case move.Cancelled:
+		return move.PhaseCancelled
+	default:
+		return move.PhaseFailed
+	}
+}

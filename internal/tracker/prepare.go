@@ -1,0 +1,39 @@
+package tracker
+
+import (
+	"time"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/stability"
+)
+
+// reviewPreparing first has the move's nodes tainted. Then it asks for the eviction
+// or, in a surge, for the pod's release.
+func (t *Tracker) reviewPreparing(m *trackedMove, now time.Time, progress *Progress) {
+	if t.writes[m.Pod.Key()].unanswered() {
+		return
+	}
+	switch {
+	case !t.stays(m.Pod) || t.revoked(m, now) != "":
+		t.withdraw(m, nil, now, progress)
+	case !t.taintsInForce(m, now, progress):
+		if !progress.waitsUntil(m.Decided.Add(taintTimeout), now) {
+			t.withdraw(m, move.Holdf(move.CannotSteer, 0, "the taint %s did not stay on its node", cluster.SteerTaint), now, progress)
+		}
+	case m.Method == move.Surge:
+		undo := t.undoBy(now.Add(t.config.MoveTimeout))
+		undo.ReplicaSet = m.Pod.Origin()
+		t.send(&move.Write{Action: move.Release, Pod: m.Pod, Undo: undo, Move: m.Move}, progress)
+	default:
+		t.evict(m, progress)
+	}
+}
+
+// revoked says why the move is no longer allowed, or returns "". Its pod must exist.
+func (t *Tracker) revoked(m *trackedMove, now time.Time) string {
+	if t.stability.Pause == stability.Paused {
+		return "reseat was paused"
+	}
+	return t.consent.Revoked(m.Move, t.current(m.Pod), now)
+}

@@ -1,0 +1,99 @@
+package tracker
+
+import (
+	"slices"
+	"time"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/ratelimit"
+)
+
+// Reader is the part of a Tracker that changes nothing. The rules see no more than this.
+type Reader interface {
+	InFlight() []*move.Move
+	AwaitsBinding(*move.Move) bool
+	IsReplacement(*cluster.Pod) bool
+	ArrivedAt(*cluster.Pod) time.Time
+	Replacing(workload cluster.Key) int
+	Replicas(workload cluster.Key) cluster.Replicas
+	Uncounted(*cluster.Budget) int
+	Refusal(pod *cluster.Pod, budgets []*cluster.Budget, now time.Time) *move.Hold
+	BackingOff(r ratelimit.Request, now time.Time) *move.Hold
+	BreakerHold() *move.Hold
+	StuckReplacements() []*cluster.Pod
+	SteeredNodes() []string
+}
+
+// InFlight returns the moves that have started and not ended, oldest first.
+func (t *Tracker) InFlight() []*move.Move {
+	moves := make([]*move.Move, len(t.inFlight))
+	for i, m := range t.inFlight {
+		moves[i] = m.Move
+	}
+	return moves
+}
+
+// AwaitsBinding reports whether the scheduler has yet to place the replacement of a move in flight.
+func (t *Tracker) AwaitsBinding(m *move.Move) bool { return t.awaitsBinding(t.find(m)) }
+
+// IsReplacement reports whether the pod is the replacement of a move in flight.
+func (t *Tracker) IsReplacement(pod *cluster.Pod) bool {
+	return slices.ContainsFunc(t.inFlight, func(m *trackedMove) bool { return m.replacement != nil && m.replacement.UID == pod.UID })
+}
+
+// ArrivedAt returns when the move that made the pod ended, or zero if none did.
+func (t *Tracker) ArrivedAt(pod *cluster.Pod) time.Time { return t.arrivals[pod.UID].at }
+
+// Replacing counts a workload's moves in flight that expect a replacement.
+func (t *Tracker) Replacing(workload cluster.Key) int {
+	count := 0
+	for _, m := range t.inFlight {
+		if m.Replaced && m.Pod.Workload() == workload {
+			count++
+		}
+	}
+	return count
+}
+
+// Replicas counts a workload's pods. An owner that reseat can't read is taken to want
+// as many as it had before the moves from which it has not yet recovered.
+func (t *Tracker) Replicas(workload cluster.Key) cluster.Replicas {
+	replicas := t.cluster.Replicas(workload)
+	for m := range t.inFlightOrFailed {
+		if !replicas.Known && m.Replaced && m.Pod.Workload() == workload {
+			replicas.Desired = max(replicas.Desired, m.Replicas.Desired)
+		}
+	}
+	return replicas
+}
+
+// Uncounted counts the moves that a disruption budget's status can't show yet.
+func (t *Tracker) Uncounted(budget *cluster.Budget) int {
+	count := 0
+	for _, m := range t.inFlight {
+		// A budget that is still the object from before the move has not been updated since.
+		if m.Pod.Ready && budget.Covers(m.Pod.PodClass) && (!m.podLeft() || slices.Contains(m.Budgets, budget)) {
+			count++
+		}
+	}
+	return count
+}
+
+// BackingOff holds a pod whose workload, or for an optional move its node, is on back-off.
+func (t *Tracker) BackingOff(r ratelimit.Request, now time.Time) *move.Hold {
+	return t.limiter.BackingOff(r, now)
+}
+
+// BreakerHold returns why Ready pods must stay, or nil if the breaker is closed.
+func (t *Tracker) BreakerHold() *move.Hold { return t.limiter.Breaker.Hold() }
+
+// StuckReplacements returns the replacements that are overdue or have failed. Each stalls its node.
+func (t *Tracker) StuckReplacements() (pods []*cluster.Pod) {
+	for m := range t.inFlightOrFailed {
+		if pod := t.current(m.replacement); m.lateness == overdue && pod != nil && !pod.Assumed {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}

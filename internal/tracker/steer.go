@@ -1,0 +1,78 @@
+package tracker
+
+import (
+	"slices"
+	"time"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+)
+
+const (
+	// schedulerLag lets a taint reach the scheduler, which has a watch of its own.
+	schedulerLag = 250 * time.Millisecond
+	// taintLinger spares a node two writes between one throttled move and the next.
+	taintLinger = 2 * time.Second
+	// taintTimeout is how long a move waits for its taints to show in the model.
+	taintTimeout = 30 * time.Second
+)
+
+// SteeredNodes returns the nodes that this process has tainted, or is about to.
+func (t *Tracker) SteeredNodes() []string {
+	var nodes []string
+	for key, w := range t.writes {
+		if key.Kind == cluster.KindNode && w.applied() {
+			nodes = append(nodes, key.Name)
+		}
+	}
+	for _, m := range t.inFlight {
+		if m.beforeEviction() {
+			nodes = append(nodes, m.Steer...)
+		}
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
+}
+
+// taintsInForce asks for the move's taints, and reports whether the scheduler will have seen them all.
+func (t *Tracker) taintsInForce(m *trackedMove, now time.Time, progress *Progress) bool {
+	inForce := true
+	for _, name := range m.Steer {
+		node := t.cluster.Node(name)
+		if node == nil {
+			continue
+		}
+		switch w := t.writeOn(node.Key()); {
+		case w.unanswered():
+		case !w.applied() || w.last.Undo.Deadline.Before(m.Decided.Add(t.config.MoveTimeout)):
+			// The taint may stay for two move timeouts, so that the next moves can share it.
+			t.send(&move.Write{Action: move.Steer, Node: name, Undo: t.undoBy(now.Add(2 * t.config.MoveTimeout)), Move: m.Move}, progress)
+		case !node.Steered() || node.Marks[cluster.MarkSteered] != w.last.Undo.String():
+		case progress.waitsUntil(w.answeredAt.Add(schedulerLag), now):
+		default:
+			continue
+		}
+		inForce = false
+	}
+	return inForce
+}
+
+// needsTaint keeps a taint until every replacement that was predicted with it is
+// bound, and never past its deadline.
+func (t *Tracker) needsTaint(w *temporaryWrite, now time.Time, progress *Progress) bool {
+	node, deadline := w.last.Node, w.last.Undo.Deadline
+	needed := false
+	for _, m := range t.inFlight {
+		if slices.Contains(m.taintsAssumed, node) && t.awaitsBinding(m) && now.Before(deadline) {
+			if needed = true; slices.Contains(m.Steer, node) {
+				w.linger = taintLinger
+			}
+		}
+	}
+	if needed {
+		progress.reviewAt(deadline)
+	} else if w.linger > 0 {
+		w.linger, w.undoNotBefore = 0, move.Earliest(now.Add(w.linger), deadline)
+	}
+	return needed
+}

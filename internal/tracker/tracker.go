@@ -1,0 +1,190 @@
+// Package tracker owns each move from its decision to its end: its phase, its temporary
+// writes, its place in the rate limiter, and what its outcome does to back-off and the
+// breaker. It does no I/O and reads no clock. Review says which API calls to make, and
+// Evicted, NotEvicted and Wrote take their answers.
+package tracker
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/stability"
+	"reseat.dev/reseat/ratelimit"
+)
+
+// Config holds what flags set.
+type Config struct {
+	ratelimit.Config
+	// MoveTimeout is when a move that has not ended has failed.
+	MoveTimeout time.Duration
+	// Installation tells this reseat's temporary writes from those of another.
+	Installation string
+}
+
+// Consent says what the policy and the cluster's annotations allow at this moment.
+type Consent interface {
+	// DryRun reports whether every write is forbidden.
+	DryRun() bool
+	// Live reports whether a namespace's pods may really be moved.
+	Live(namespace string) bool
+	// Revoked says why a pod may no longer make a move that was decided, or returns "".
+	Revoked(m *move.Move, pod *cluster.Pod, now time.Time) string
+}
+
+// Tracker follows the moves. Only the deciding goroutine may use it.
+type Tracker struct {
+	// Goals are those of the real moves.
+	Goals Goals
+
+	config    Config
+	cluster   *cluster.Cluster
+	stability *stability.Monitor
+	consent   Consent
+	limiter   *ratelimit.Limiter
+
+	// inFlight are the moves that have started and not ended, oldest first.
+	inFlight []*trackedMove
+	// failed are the moves that cost their workload a Ready pod, until it recovers.
+	failed []*trackedMove
+	// writes are the released pods and the steered nodes.
+	writes map[cluster.Key]*temporaryWrite
+
+	// misses counts, by source node, the optional moves in a row that didn't help.
+	misses   map[string]int
+	arrivals map[types.UID]arrival
+	refusals map[types.UID]*refusal
+}
+
+// New returns a Tracker with no move in flight.
+func New(c *cluster.Cluster, config Config, stability *stability.Monitor, consent Consent) *Tracker {
+	return &Tracker{
+		config: config, cluster: c, stability: stability, consent: consent, limiter: ratelimit.New(config.Config),
+		writes: map[cluster.Key]*temporaryWrite{}, misses: map[string]int{}, arrivals: map[types.UID]arrival{}, refusals: map[types.UID]*refusal{},
+	}
+}
+
+// Limiter returns the rate limiter of the real moves.
+func (t *Tracker) Limiter() *ratelimit.Limiter { return t.limiter }
+
+// Start takes over a move that has been decided. A direct move is Evicting at once,
+// so the caller must send its eviction. Review asks for the calls of any other.
+func (t *Tracker) Start(m *move.Move, request ratelimit.Request, expected Expectation) {
+	tracked := &trackedMove{Move: m, Expectation: expected, phase: move.PhasePreparing}
+	if m.Direct() {
+		tracked.enter(move.PhaseEvicting)
+	}
+	t.inFlight = append(t.inFlight, tracked)
+	t.limiter.Start(m, request)
+	t.Goals.MoveStarted(m)
+	tracked.taintsAssumed = t.SteeredNodes()
+}
+
+// Observe takes a change that the model has just taken.
+func (t *Tracker) Observe(change move.Change) {
+	t.observeWrite(change)
+	pod := change.Pod()
+	if pod == nil {
+		return
+	}
+	if change.Is(move.PodCreated) {
+		t.matchReplacement(pod)
+	}
+	if change.New == nil {
+		delete(t.arrivals, pod.UID)
+		delete(t.refusals, pod.UID)
+	}
+}
+
+// Progress is what a Review found, and what the caller must now do.
+type Progress struct {
+	Ended []*move.Result
+	// Overdue are the moves whose replacement has just become so.
+	Overdue []*move.Result
+	// Withdrawn are the moves whose pod turned out not to have been evicted.
+	Withdrawn []*move.Move
+	// Writes are to be made now. The tracker expects Wrote for each.
+	Writes []*move.Write
+	// Due are the moves that were not direct, and whose pod is now to be evicted.
+	Due []*move.Move
+	// Notes are for the operator. The same note may come again.
+	Notes []string
+	// Wake has the events that this amounts to for the held pods.
+	Wake move.Wake
+	// Next is when to review again, if nothing changes before then.
+	Next time.Time
+}
+
+func (p *Progress) reviewAt(at time.Time) { p.Next = move.Earliest(p.Next, at) }
+
+// waitsUntil reports whether a moment is still to come, and if so asks for a review then.
+func (p *Progress) waitsUntil(at, now time.Time) bool {
+	if now.Before(at) {
+		p.reviewAt(at)
+	}
+	return now.Before(at)
+}
+
+// Review advances each move as far as the model now allows.
+func (t *Tracker) Review(now time.Time) Progress {
+	var progress Progress
+	if t.stability.CacheStale || t.stability.Pause == stability.PauseUnknown {
+		return progress // a replacement may have turned Ready without the model showing it
+	}
+	wasOpen := t.limiter.Breaker.Open()
+	for _, m := range slices.Clone(t.inFlight) {
+		switch m.phase {
+		case move.PhasePreparing:
+			t.reviewPreparing(m, now, &progress)
+		case move.PhaseSurging:
+			t.reviewSurging(m, now, &progress)
+		case move.PhaseEvicting: // only the API server's answer ends this phase
+		default:
+			t.reviewEvicted(m, now, &progress)
+		}
+	}
+	t.undoUnneededWrites(now, &progress)
+	t.forgetRecovered(&progress)
+	if wasOpen && !t.limiter.Breaker.Open() {
+		progress.Wake |= move.OnCalm
+	}
+	return progress
+}
+
+// find returns nil for a move that is not in flight.
+func (t *Tracker) find(m *move.Move) *trackedMove {
+	for _, tracked := range t.inFlight {
+		if tracked.Move == m {
+			return tracked
+		}
+	}
+	return nil
+}
+
+// remove ends a move's time in flight, in one of the final phases.
+func (t *Tracker) remove(m *trackedMove, final move.Phase) {
+	m.enter(final)
+	t.inFlight = slices.DeleteFunc(t.inFlight, func(other *trackedMove) bool { return other == m })
+}
+
+// inFlightOrFailed yields the moves whose workload may still be short of a pod.
+func (t *Tracker) inFlightOrFailed(yield func(*trackedMove) bool) {
+	for _, moves := range [...][]*trackedMove{t.inFlight, t.failed} {
+		for _, m := range moves {
+			if !yield(m) {
+				return
+			}
+		}
+	}
+}
+
+func (t *Tracker) current(pod *cluster.Pod) *cluster.Pod { return cluster.Current(t.cluster, pod) }
+
+// stays reports whether the pod still exists, and is not terminating.
+func (t *Tracker) stays(pod *cluster.Pod) bool {
+	pod = t.current(pod)
+	return pod != nil && !pod.Terminating
+}
