@@ -157,6 +157,56 @@ linters:
             - reseat.dev/reseat/internal/move
             - reseat.dev/reseat/internal/policy
           deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
+        stability:
+          files: ["${config-path}/internal/stability/**", "!$test"]
+          list-mode: lax
+          allow:
+            - reseat.dev/reseat/internal/cluster
+            - reseat.dev/reseat/internal/move
+          deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
+        search:
+          files: ["${config-path}/internal/search/**", "!$test"]
+          list-mode: lax
+          allow:
+            - reseat.dev/reseat/internal/cluster
+            - reseat.dev/reseat/internal/move
+          deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
+        tracker:
+          files: ["${config-path}/internal/tracker/**", "!$test"]
+          list-mode: lax
+          allow:
+            - reseat.dev/reseat/internal/cluster
+            - reseat.dev/reseat/internal/move
+            - reseat.dev/reseat/internal/placement
+            - reseat.dev/reseat/internal/stability
+            - reseat.dev/reseat/ratelimit
+          deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
+        rules:
+          files: ["${config-path}/internal/rules/**", "!$test"]
+          list-mode: lax
+          allow:
+            - reseat.dev/reseat/internal/cluster
+            - reseat.dev/reseat/internal/move
+            - reseat.dev/reseat/internal/placement
+            - reseat.dev/reseat/internal/policy
+            - reseat.dev/reseat/internal/search
+            - reseat.dev/reseat/internal/tracker
+            - reseat.dev/reseat/ratelimit
+            - reseat.dev/reseat/strategies
+          deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
+        explain:
+          files: ["${config-path}/internal/explain/**", "!$test"]
+          list-mode: lax
+          allow:
+            - reseat.dev/reseat/internal/cluster
+            - reseat.dev/reseat/internal/move
+            - reseat.dev/reseat/internal/placement
+            - reseat.dev/reseat/internal/rules
+            - reseat.dev/reseat/internal/search
+            - reseat.dev/reseat/internal/tracker
+            - reseat.dev/reseat/ratelimit
+            - reseat.dev/reseat/strategies
+          deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
         telemetry:
           files: ["${config-path}/internal/telemetry/**", "!$test"]
           list-mode: lax
