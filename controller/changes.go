@@ -11,44 +11,51 @@ import (
 	"reseat.dev/reseat/watchers"
 )
 
+// cacheState says whether the model can be trusted.
+type cacheState uint8
+
+const (
+	// cacheSyncing lasts until the watchers have first listed everything.
+	cacheSyncing cacheState = iota
+	cacheCurrent
+	// cacheStale lasts while a watch is broken. Nothing is decided meanwhile.
+	cacheStale
+)
+
 // apply writes an update to the model, and queues whatever it concerns.
 func (c *Controller) apply(update watchers.Update) {
-	c.published.stale = true
-	if healthy, ok := update.Health(); ok {
-		c.setWatching(healthy)
-		return
-	}
-	if !c.Ready() {
-		update.Apply(c.cluster, func(_, _ cluster.Object) {})
+	c.report.gaugesStale = true
+	if current, ok := update.Health(); ok {
+		c.setCacheCurrent(current)
 		return
 	}
 	update.Apply(c.cluster, func(old, current cluster.Object) {
+		if c.cache == cacheSyncing {
+			return // the first full pass will see it
+		}
 		if change, matters := triggers.Classify(old, current); matters {
 			c.observe(change, update.Arrived)
 		}
 	})
 }
 
-func (c *Controller) setWatching(healthy bool) {
-	if healthy == c.watching {
-		return
-	}
-	c.watching = healthy
-	c.planner.SetWatching(healthy)
+func (c *Controller) setCacheCurrent(current bool) {
+	c.planner.SetWatching(current)
 	switch {
-	case !healthy:
-	case c.Ready() && c.pauseWatch.readable:
-		c.rereadPause()
-	case c.Ready():
-		c.lookAtEverything(move.WatchesBack)
-	default:
+	case c.cache == cacheCurrent && !current:
+		c.cache = cacheStale
+	case c.cache == cacheStale && current:
+		c.cache = cacheCurrent
+		c.resumeAfterOutage()
+	case c.cache == cacheSyncing && current:
+		c.cache = cacheCurrent
 		now := time.Now()
 		c.settling.Adopt(c.cluster, now)
 		c.planner.AdoptDownNodes(now)
-		c.log.Info("Watching the cluster", "nodes", len(c.cluster.Nodes()), "pods", c.cluster.Count(cluster.KindPod), "dryRun", c.planner.DryRun())
+		c.report.log.Info("Watching the cluster", "nodes", len(c.cluster.Nodes()), "pods", c.cluster.Count(cluster.KindPod), "dryRun", c.planner.DryRun())
 		c.surveyNamespaces()
 		c.auditPolicy()
-		close(c.synced)
+		close(c.loop.synced)
 	}
 }
 
@@ -68,7 +75,7 @@ func (c *Controller) observe(change move.Change, arrived time.Time) {
 	case node == nil:
 	case change.Is(move.NodeOpened):
 		if !c.settling.Has(node.Name) {
-			c.log.V(1).Info("Node opened, and is settling", "node", node.Name)
+			c.report.log.V(1).Info("Node opened, and is settling", "node", node.Name)
 		}
 		c.settling.Opened(change, triggers.CauseOf(change, now))
 	case change.Is(move.NodeLayout) && !node.Open():
@@ -89,9 +96,9 @@ func (c *Controller) settle(now time.Time) time.Time {
 	for _, opening := range settled {
 		c.dispatch(opening.Change, func() move.Cause { return opening.Cause }, true)
 	}
-	if len(settled) > 0 && c.reign != nil {
+	if len(settled) > 0 && c.leadership != nil {
 		first := settled[0].Cause
-		c.log.Info("Node settled", "node", first.Node, "change", first.Detail, "others", len(settled)-1)
+		c.report.log.Info("Node settled", "node", first.Node, "change", first.Detail, "others", len(settled)-1)
 	}
 	return next
 }
@@ -99,7 +106,7 @@ func (c *Controller) settle(now time.Time) time.Time {
 // dispatch queues the keys that a change concerns, and wakes those that wait for
 // it. Most changes concern nothing, so the cause is made only when it is needed.
 func (c *Controller) dispatch(change move.Change, describe func() move.Cause, settled bool) {
-	if c.reign == nil || c.windingDown() && !settled && !change.Is(move.UsageMeasured) {
+	if c.leadership == nil || c.windingDown() && !settled && !change.Is(move.UsageMeasured) {
 		return
 	}
 	var made *move.Cause
@@ -107,12 +114,12 @@ func (c *Controller) dispatch(change move.Change, describe func() move.Cause, se
 		if made == nil {
 			described := describe()
 			made = &described
-			c.recorder.Triggered(made)
+			c.report.Triggered(made)
 		}
 		return made
 	}
 	frequent := change.Pod() != nil || change.Is(move.OwnerEdited|move.SchedulingEdited)
-	// Closing a node seldom lifts a hold or unbalances the rest, so neither is in a hurry.
+	// A node that closes seldom lifts a hold or unbalances the others, so those runs can be paced.
 	closing := change.Is(move.NodeClosed | move.NodeTainted)
 	enqueue := func(key move.Key) {
 		switch {
@@ -132,15 +139,14 @@ func (c *Controller) dispatch(change move.Change, describe func() move.Cause, se
 	if settled {
 		events |= move.OnSettled
 	}
-	unhurried := events&^triggers.Frequent == 0 || closing
-	for _, key := range c.waiting.On(events) {
+	canWait := events&^triggers.Frequent == 0 || closing
+	for _, key := range c.queue.WaitingFor(events) {
 		switch {
 		case change.Is(move.BudgetEdited) && key.Scope.Narrow() && key.Scope.Workload.Namespace != change.Object().Key().Namespace:
-		case unhurried:
-			c.waiting.Queued(key)
+		case canWait:
 			c.queue.Paced(key, *cause())
 		default:
-			c.waiting.LineUp(key, cause())
+			c.queue.Throttle(key, cause())
 		}
 	}
 }
@@ -152,17 +158,17 @@ func (c *Controller) holdersOf(change move.Change) []move.Key {
 		return nil
 	}
 	var keys []move.Key
-	wide := c.waiting.Of(cluster.Key{})
+	wide := c.queue.Of(cluster.Key{})
 	switch object := change.Object().(type) {
 	case *cluster.Pod:
 		if change.What != move.PodRestarted {
-			keys = slices.Concat(wide, c.waiting.Of(object.Workload()))
+			keys = slices.Concat(wide, c.queue.Of(object.Workload()))
 		}
 		if old, ok := change.Old.(*cluster.Pod); ok && old.Workload() != object.Workload() {
-			keys = append(keys, c.waiting.Of(old.Workload())...)
+			keys = append(keys, c.queue.Of(old.Workload())...)
 		}
 	case *cluster.Owner:
-		keys = slices.Concat(wide, c.waiting.Of(object.Workload()))
+		keys = slices.Concat(wide, c.queue.Of(object.Workload()))
 	case *cluster.Namespace:
 		for key := range c.holds.byKey {
 			if !key.Scope.Narrow() || key.Scope.Workload.Namespace == object.Name {
@@ -173,27 +179,27 @@ func (c *Controller) holdersOf(change move.Change) []move.Key {
 	case *cluster.Node:
 		if node := c.cluster.Node(object.Name); node != nil {
 			for _, pod := range node.Pods {
-				keys = append(keys, c.waiting.Of(pod.Workload())...)
+				keys = append(keys, c.queue.Of(pod.Workload())...)
 			}
 		}
 	}
 	return keys
 }
 
-// wake lines up the keys that wait for something that reseat itself did.
+// wake throttles the keys that wait for something that reseat itself did.
 func (c *Controller) wake(events move.Wake) {
-	for _, key := range c.waiting.On(events) {
-		c.waiting.LineUp(key, nil)
+	for _, key := range c.queue.WaitingFor(events) {
+		c.queue.Throttle(key, nil)
 	}
 }
 
-// lookAtEverything queues a full pass.
-func (c *Controller) lookAtEverything(kind move.CauseKind) {
-	if c.reign == nil {
+// queueFullPass has every strategy look at everything.
+func (c *Controller) queueFullPass(kind move.CauseKind) {
+	if c.leadership == nil {
 		return
 	}
 	cause := move.Cause{Kind: kind, At: time.Now()}
-	c.recorder.Triggered(&cause)
+	c.report.Triggered(&cause)
 	for _, key := range c.planner.Keys(move.Everything) {
 		c.queue.Now(key, cause)
 	}
@@ -205,9 +211,9 @@ func (c *Controller) tickInterval(now time.Time) time.Time {
 	if c.options.Interval <= 0 || c.options.Once {
 		return time.Time{}
 	}
-	if !now.Before(c.reign.lastPass.Add(c.options.Interval)) {
-		c.reign.lastPass = now
-		c.lookAtEverything(move.Interval)
+	if !now.Before(c.leadership.lastPass.Add(c.options.Interval)) {
+		c.leadership.lastPass = now
+		c.queueFullPass(move.Interval)
 	}
-	return c.reign.lastPass.Add(c.options.Interval)
+	return c.leadership.lastPass.Add(c.options.Interval)
 }

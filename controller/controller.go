@@ -1,11 +1,9 @@
-// Package controller is reseat's loop. One goroutine owns the model, the planner
-// and the throttle. Watchers and API calls run beside it, and send it messages.
+// Package controller is reseat's loop. One goroutine owns the model, the queue, the
+// planner and the tracker. Watchers and API calls run beside it, and send it messages.
 package controller
 
 import (
 	"context"
-	"fmt"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -22,12 +20,8 @@ import (
 	"reseat.dev/reseat/watchers"
 )
 
-const (
-	// updatesPerStep keeps a flood of updates from starving decisions.
-	updatesPerStep = 1000
-	// stuckAfter is far longer than any one step takes.
-	stuckAfter = time.Minute
-)
+// updatesPerStep keeps a flood of updates from starving decisions.
+const updatesPerStep = 1000
 
 // Evictor makes a move's API call.
 type Evictor interface {
@@ -60,69 +54,46 @@ type Options struct {
 
 // Controller watches, decides and evicts.
 type Controller struct {
-	options  Options
-	recorder *telemetry.Recorder
-	calls    chan func()
-	visits   visits
-	// synced and stopped are closed when the model is first whole, and when Run returns.
-	synced, stopped chan struct{}
-	// busySince is when the loop began its current step, or nil while it waits.
-	busySince atomic.Pointer[time.Time]
-	// beforeStep lets a simulation decide when the loop goes on. It does nothing otherwise.
-	beforeStep func()
+	options Options
+	loop    loop
 
-	// All the rest belongs to the loop.
-	log      klog.Logger
+	// Only the loop's goroutine touches the rest.
 	cluster  *cluster.Cluster
+	cache    cacheState
+	settling *triggers.Settling
+	queue    *triggers.Queue
 	planner  *planner.Planner
 	tracker  *tracker.Tracker
-	queue    *triggers.Queue
-	settling *triggers.Settling
-	waiting  *triggers.Waiting
-	holds    holds
-	sampling sampling
-
-	watching bool
-	// reign is nil on a standby.
-	reign      *reign
-	pause      *state.Pause
-	pauseWatch pauseWatch
-	// turn is the key that was last let out of the line.
-	turn       move.Key
-	recent     []move.Record
-	rehearsed  []move.Record
-	summary    Summary
-	said       map[string]bool
-	namespaces namespaces
-	published  publication
-	// rejected is what is wrong with the last edit of the policy, or "".
-	rejected string
+	// leadership is nil on a standby.
+	leadership *leadership
+	pause      pauseWatch
+	sampling   sampling
+	holds      holds
+	report     report
 }
 
 // New returns a Controller that does nothing until Run, and evicts nothing
 // outside Lead.
 func New(options Options) *Controller {
 	c := &Controller{
-		options: options, recorder: options.Recorder, calls: make(chan func()), visits: newVisits(),
-		synced: make(chan struct{}), stopped: make(chan struct{}),
-		cluster: cluster.New(), settling: triggers.NewSettling(options.SettleTime), waiting: triggers.NewWaiting(),
-		holds: newHolds(), said: map[string]bool{}, beforeStep: func() {},
+		options: options, loop: newLoop(), cluster: cluster.New(), settling: triggers.NewSettling(options.SettleTime),
+		holds: newHolds(), report: report{Recorder: options.Recorder, said: map[string]bool{}},
 	}
 	c.planner = planner.New(c.cluster, options.Policy, options.Config,
 		func(node *cluster.NodeState) string { return c.settling.Awaits(c.cluster, node) })
 	c.tracker = c.planner.Tracker()
 	c.planner.SetWatching(false)
-	c.recorder.NotifyFailures(options.Policy.FailureEvents)
+	c.report.NotifyFailures(options.Policy.FailureEvents)
 	return c
 }
 
 // Run is the loop. It keeps the model in step with the updates until ctx ends.
 func (c *Controller) Run(ctx context.Context, updates <-chan watchers.Update) {
-	defer close(c.stopped)
-	c.log = klog.FromContext(ctx)
+	defer close(c.loop.stopped)
+	c.report.log = klog.FromContext(ctx)
 	c.queue = triggers.NewQueue()
 	defer c.queue.ShutDown()
-	c.pauseWatch.parent = ctx
+	c.pause.parent = ctx
 	c.watchPause()
 	c.resample()
 	defer c.stopSampling()
@@ -136,13 +107,12 @@ func (c *Controller) Run(ctx context.Context, updates <-chan watchers.Update) {
 			return
 		case update := <-updates:
 			event = func() { c.apply(update) }
-		case event = <-c.calls:
+		case event = <-c.loop.calls:
 		case <-c.queue.Ready():
 		case <-alarm.C:
 		}
-		c.beforeStep()
-		now := time.Now()
-		c.busySince.Store(&now)
+		c.loop.beforeStep()
+		c.loop.busySince.Store(new(time.Now()))
 		if event != nil {
 			event()
 		}
@@ -154,17 +124,17 @@ func (c *Controller) Run(ctx context.Context, updates <-chan watchers.Update) {
 		} else {
 			alarm.Reset(time.Until(next))
 		}
-		c.busySince.Store(nil)
+		c.loop.busySince.Store(nil)
 	}
 }
 
 // step does whatever is due, and returns when the next thing will be, or zero.
 func (c *Controller) step() time.Time {
 	var next time.Time
-	if c.watching {
+	if c.cache == cacheCurrent {
 		next = c.settle(time.Now())
 	}
-	if c.watching && c.reign != nil {
+	if c.cache == cacheCurrent && c.leadership != nil && !c.loop.retired {
 		next = move.Earliest(next, c.review(time.Now()))
 		next = move.Earliest(next, c.tickInterval(time.Now()))
 		next = move.Earliest(next, c.decide())
@@ -172,42 +142,4 @@ func (c *Controller) step() time.Time {
 	}
 	c.save()
 	return move.Earliest(next, c.publish(time.Now()))
-}
-
-// do runs f on the loop and waits for it. It reports false if the loop has stopped.
-func (c *Controller) do(f func()) bool {
-	done := make(chan struct{})
-	select {
-	case c.calls <- func() { defer close(done); f() }:
-		<-done
-		return true
-	case <-c.stopped:
-		return false
-	}
-}
-
-// Ready reports whether the model has synced.
-func (c *Controller) Ready() bool {
-	select {
-	case <-c.synced:
-		return true
-	default:
-		return false
-	}
-}
-
-// Live fails if the loop is stuck. An API server that is away doesn't stick it.
-func (c *Controller) Live() error {
-	if since := c.busySince.Load(); since != nil && time.Since(*since) > stuckAfter {
-		return fmt.Errorf("the loop has been in one step for %s", time.Since(*since).Round(time.Second))
-	}
-	return nil
-}
-
-// say logs a message the first time that it comes up.
-func (c *Controller) say(message string) {
-	if !c.said[message] {
-		c.said[message] = true
-		c.log.Info(message)
-	}
 }

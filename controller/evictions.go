@@ -6,12 +6,11 @@ import (
 	"k8s.io/klog/v2"
 
 	"reseat.dev/reseat/controller/evictor"
-	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/internal/move"
 )
 
-// evict starts a move. One that needs a temporary write first is evicted when the
-// planner says that it is due.
+// evict sends the eviction of a move that has just been decided. One that needs a temporary
+// write first is evicted when the tracker says that it is due.
 func (c *Controller) evict(m *move.Move) {
 	if c.changedState(); m.Direct() {
 		c.sendEviction(m)
@@ -20,12 +19,12 @@ func (c *Controller) evict(m *move.Move) {
 
 // sendEviction makes a move's API call beside the loop.
 func (c *Controller) sendEviction(m *move.Move) {
-	reign := c.reign
-	reign.calls.Go(func() {
+	leader := c.leadership
+	leader.calls.Go(func() {
 		sent := time.Now()
 		answer := evictor.Answer{Verdict: evictor.Refused}
-		if reign.term.Held() {
-			answer = c.options.Evictor.Evict(reign.ctx, m)
+		if leader.term.Held() {
+			answer = c.options.Evictor.Evict(leader.ctx, m)
 		}
 		answered := time.Now()
 		c.do(func() { c.answered(m, answer, sent, answered) })
@@ -39,12 +38,12 @@ func (c *Controller) answered(m *move.Move, answer evictor.Answer, sent, now tim
 	case evictor.Accepted, evictor.Background:
 		m.Background = answer.Verdict == evictor.Background
 		c.tracker.Evicted(m, nil, now)
-		c.recorder.Evicted(m, sent, now, nil)
-		c.log.Info("Moving pod", moveFields(m)...)
+		c.report.Evicted(m, sent, now, nil)
+		c.report.log.Info("Moving pod", moveFields(m)...)
 	case evictor.Unknown:
 		c.tracker.Evicted(m, answer.Hold, now)
-		c.recorder.Evicted(m, sent, now, answer.Hold)
-		c.log.Info("Eviction got no clear answer, so the pod will tell", append(moveFields(m), "detail", answer.Hold.Detail)...)
+		c.report.Evicted(m, sent, now, answer.Hold)
+		c.report.log.Info("Eviction got no clear answer, so the pod will tell", append(moveFields(m), "detail", answer.Hold.Detail)...)
 	case evictor.Gone:
 		// The model is behind. Until it catches up the pod is not asked for again.
 		c.tracker.NotEvicted(m, move.Holdf(move.EvictionRefused, 0, "the pod is gone already"), 0, now)
@@ -52,7 +51,7 @@ func (c *Controller) answered(m *move.Move, answer evictor.Answer, sent, now tim
 	case evictor.Refused:
 		c.tracker.NotEvicted(m, answer.Hold, answer.RetryAfter, now)
 		if answer.Hold != nil {
-			c.recorder.Evicted(m, sent, now, answer.Hold)
+			c.report.Evicted(m, sent, now, answer.Hold)
 		}
 		c.retry(m)
 	}
@@ -60,7 +59,7 @@ func (c *Controller) answered(m *move.Move, answer evictor.Answer, sent, now tim
 
 // retry decides again about a pod that was not evicted after all.
 func (c *Controller) retry(m *move.Move) {
-	if c.reign == nil {
+	if c.leadership == nil {
 		return
 	}
 	for _, key := range c.planner.Keys(move.Scope{Workload: m.Pod.Workload()}) {
@@ -68,7 +67,8 @@ func (c *Controller) retry(m *move.Move) {
 	}
 }
 
-// review tells how the moves in flight are going, and returns when to look again.
+// review has the tracker advance the moves in flight, acts on what it found, and
+// returns when to look again.
 func (c *Controller) review(now time.Time) time.Time {
 	progress := c.tracker.Review(now)
 	for _, result := range progress.Overdue {
@@ -76,14 +76,14 @@ func (c *Controller) review(now time.Time) time.Time {
 		if result.Landed != "" {
 			message += ", so no more pods will be moved to its node"
 		}
-		c.log.Info(message, resultFields(result)...)
+		c.report.log.Info(message, resultFields(result)...)
 	}
 	for _, result := range progress.Ended {
-		c.summary.count(result.Outcome)
-		c.reign.lastOutcome = now
-		c.recorder.Ended(result)
-		c.log.Info("Move ended", append(resultFields(result), "outcome", result.Outcome, "took", result.Ended.Sub(result.Evicted).Round(time.Millisecond))...)
-		c.recent = append(c.recent[max(0, len(c.recent)-state.MaxRecent+1):], result.Record())
+		c.report.summary.count(result.Outcome)
+		c.leadership.lastOutcome = now
+		c.report.Ended(result)
+		c.report.log.Info("Move ended", append(resultFields(result), "outcome", result.Outcome, "took", result.Ended.Sub(result.Evicted).Round(time.Millisecond))...)
+		c.report.recent = appendRecent(c.report.recent, result.Record())
 		c.changedState()
 		if result.Outcome != move.Helped {
 			c.retry(result.Move)
@@ -93,16 +93,19 @@ func (c *Controller) review(now time.Time) time.Time {
 		c.changedState()
 		c.retry(m)
 	}
+	for _, goal := range c.tracker.Goals.Results() {
+		c.report.log.V(1).Info("Goal ended", "goal", goal.Goal.String(), "strategy", goal.Strategy, "outcome", goal.Phase, "detail", goal.Detail)
+	}
 	c.advance(&progress)
 	c.wake(progress.Wake)
 
-	if hold := c.tracker.Limiter().Breaker.Hold(); (hold != nil) != c.reign.tripped {
-		if c.reign.tripped = hold != nil; c.reign.tripped {
-			c.log.Info("Breaker tripped, so Ready pods stay where they are", "detail", hold.Detail, "fix", hold.Fix)
+	if hold := c.tracker.Limiter().Breaker.Hold(); (hold != nil) != c.leadership.breakerWasOpen {
+		if c.leadership.breakerWasOpen = hold != nil; c.leadership.breakerWasOpen {
+			c.report.log.Info("Breaker tripped, so Ready pods stay where they are", "detail", hold.Detail, "fix", hold.Fix)
 		} else {
-			c.log.Info("Breaker closed")
+			c.report.log.Info("Breaker closed")
 		}
-		c.published.stale = true
+		c.report.gaugesStale = true
 	}
 	return progress.Next
 }

@@ -8,14 +8,13 @@ import (
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
-	"reseat.dev/reseat/triggers"
 )
 
 // holds are the pods that each key's last run held.
 type holds struct {
 	byKey map[move.Key]*holding
-	// told are the reasons that each pod has been logged for.
-	told map[types.UID][]move.Reason
+	// reported are the reasons that each pod has been logged for.
+	reported map[types.UID][]move.Reason
 }
 
 type holding struct {
@@ -25,7 +24,7 @@ type holding struct {
 }
 
 func newHolds() holds {
-	return holds{byKey: map[move.Key]*holding{}, told: map[types.UID][]move.Reason{}}
+	return holds{byKey: map[move.Key]*holding{}, reported: map[types.UID][]move.Reason{}}
 }
 
 func (h *holds) origin(key move.Key) move.Cause {
@@ -35,7 +34,7 @@ func (h *holds) origin(key move.Key) move.Cause {
 	return move.Cause{}
 }
 
-func (h *holds) forgetPod(pod *cluster.Pod) { delete(h.told, pod.UID) }
+func (h *holds) forgetPod(pod *cluster.Pod) { delete(h.reported, pod.UID) }
 
 // each yields every held pod, in no order.
 func (h *holds) each(yield func(*move.Held) bool) {
@@ -67,7 +66,7 @@ func (h *holds) byReason() map[move.Reason]int {
 	return counts
 }
 
-// hold replaces a key's holds, and tells of those that are news.
+// hold replaces a key's holds, and reports the new ones.
 func (c *Controller) hold(key move.Key, held []move.Held, cause move.Cause) {
 	type place struct {
 		pod    types.UID
@@ -91,7 +90,7 @@ func (c *Controller) hold(key move.Key, held []move.Held, cause move.Cause) {
 		if last := before[placeOf(&held[i])]; last != nil {
 			held[i].Since = last.Since
 		} else {
-			c.tell(&held[i])
+			c.reportHold(&held[i])
 		}
 	}
 	if key.Strategy == move.Requested && len(held)+len(before) > 0 {
@@ -104,21 +103,21 @@ func (c *Controller) hold(key move.Key, held []move.Held, cause move.Cause) {
 	}
 }
 
-func (c *Controller) tell(held *move.Held) {
-	told := c.holds.told[held.Pod.UID]
-	if slices.Contains(told, held.Reason) {
+func (c *Controller) reportHold(held *move.Held) {
+	reported := c.holds.reported[held.Pod.UID]
+	if slices.Contains(reported, held.Reason) {
 		return
 	}
-	c.holds.told[held.Pod.UID] = append(told, held.Reason)
+	c.holds.reported[held.Pod.UID] = append(reported, held.Reason)
 	if held.Reason == move.BackingOff {
-		c.changedState() // a relapse starts a back-off within a run
+		c.changedState() // the run itself may have started this back-off, for a relapse
 	}
-	c.recorder.Held(held)
+	c.report.Held(held)
 
-	log := c.log
-	// Waiting for the throttle is no news for a pod that has been held before, or
-	// that only stands for the next optional move.
-	if held.Reason.Passing() && (len(told) > 0 || held.Rank.Optional() && held.On&(move.OnTurn|move.OnMoves) != 0) {
+	log := c.report.log
+	// A short wait is logged only at level 2 if the pod has been held before, or if it merely
+	// stands for whichever pod an optional move will take next.
+	if held.Reason.Passing() && (len(reported) > 0 || held.Rank.Optional() && held.On&(move.OnTurn|move.OnMoves) != 0) {
 		log = log.V(2)
 	}
 	fields := []any{
@@ -131,8 +130,8 @@ func (c *Controller) tell(held *move.Held) {
 	log.Info("Holding pod", fields...)
 }
 
-// dropHoldsNotIn forgets the holds within a sweep's scope that it no longer
-// finds any fault behind.
+// dropHoldsNotIn forgets the holds of the workloads within a sweep's scope for which the
+// strategy has no proposal any more.
 func (c *Controller) dropHoldsNotIn(sweep move.Key, found []move.Key) {
 	still := make(map[move.Key]bool, len(found))
 	for _, key := range found {
@@ -142,7 +141,7 @@ func (c *Controller) dropHoldsNotIn(sweep move.Key, found []move.Key) {
 		within := sweep.Scope.Namespace == "" || sweep.Scope.Namespace == key.Scope.Workload.Namespace
 		if within && key.Strategy == sweep.Strategy && key.Profile == sweep.Profile && !still[key] {
 			delete(c.holds.byKey, key)
-			c.waiting.Forget(key)
+			c.queue.Forget(key)
 		}
 	}
 }
@@ -150,5 +149,5 @@ func (c *Controller) dropHoldsNotIn(sweep move.Key, found []move.Key) {
 // forgetHolds is for when a full pass is about to decide everything afresh.
 func (c *Controller) forgetHolds() {
 	clear(c.holds.byKey)
-	c.waiting = triggers.NewWaiting()
+	c.queue.ForgetAll()
 }

@@ -26,11 +26,11 @@ func (c *Controller) surveyNamespaces() {
 		case c.planner.ModeOf(namespace.Name) != planner.Off:
 			optedIn++
 		case set && !namespace.Terminating && !namespace.Marks.Is(cluster.MarkEnabled, "false"):
-			c.say(fmt.Sprintf("Namespace %s is left alone, because its annotation %s is %q: use true, dry-run or false", namespace.Name, cluster.MarkEnabled, value))
+			c.report.say(fmt.Sprintf("Namespace %s is left alone, because its annotation %s is %q: use true, dry-run or false", namespace.Name, cluster.MarkEnabled, value))
 		}
 	}
-	if optedIn == 0 && (c.namespaces.optedIn > 0 || !c.namespaces.surveyed) {
-		c.log.Info("No namespace has opted in, so nothing will move. Opt one in with: " + OptInCommand)
+	if optedIn == 0 && (c.report.namespaces.optedIn > 0 || !c.report.namespaces.surveyed) {
+		c.report.log.Info("No namespace has opted in, so nothing will move. Opt one in with: " + OptInCommand)
 	}
-	c.namespaces = namespaces{optedIn, true}
+	c.report.namespaces = namespaces{optedIn, true}
 }

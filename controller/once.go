@@ -28,7 +28,7 @@ func (s *Summary) count(outcome move.Outcome) {
 // Summary returns what has been done. Call it after Lead, while Run still runs.
 func (c *Controller) Summary() Summary {
 	var summary Summary
-	c.do(func() { summary = c.summary })
+	c.do(func() { summary = c.report.summary })
 	return summary
 }
 
@@ -44,16 +44,16 @@ const (
 // windingDown reports whether --once has stopped listening to the cluster, whose
 // own churn must not keep it running.
 func (c *Controller) windingDown() bool {
-	return c.options.Once && c.tracker.Limiter().InFlight() == 0 && time.Since(c.reign.lastOutcome) >= statusLag
+	return c.options.Once && c.tracker.Limiter().InFlight() == 0 && time.Since(c.leadership.lastOutcome) >= statusLag
 }
 
-// finishOnce ends a --once reign when no move is in flight, queued or about to
-// be free to go. If it stays for a hold, it returns until when.
+// finishOnce ends a --once run when no move is in flight, queued or about to be
+// allowed. If it stays for a hold that will soon end, it returns when to look again.
 func (c *Controller) finishOnce(now time.Time) time.Time {
-	if !c.options.Once || c.queue.Len()+c.waiting.InLine()+c.tracker.Limiter().InFlight() > 0 || c.awaitsUsage() {
+	if !c.options.Once || c.queue.Len()+c.tracker.Limiter().InFlight() > 0 || c.awaitsUsage() {
 		return time.Time{}
 	}
-	caughtUp := c.reign.lastOutcome.Add(statusLag)
+	caughtUp := c.leadership.lastOutcome.Add(statusLag)
 	for held := range c.holds.each {
 		switch {
 		case held.Reason == move.NodeSettling, held.Reason == move.ClusterUnsettled:
@@ -64,7 +64,7 @@ func (c *Controller) finishOnce(now time.Time) time.Time {
 			return held.Until.Add(timerLag)
 		}
 	}
-	c.summary.Finished = true
-	c.reign.finish()
+	c.report.summary.Finished = true
+	c.leadership.finish()
 	return time.Time{}
 }

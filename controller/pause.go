@@ -7,19 +7,28 @@ import (
 	"reseat.dev/reseat/internal/move"
 )
 
-// pauseWatch is the watch that tells of reseat pause and reseat resume.
+// pauseWatch follows reseat pause and reseat resume.
 type pauseWatch struct {
+	phase pausePhase
+	// last is the pause as it was last read, or nil.
+	last   *state.Pause
 	parent context.Context
 	stop   context.CancelFunc
-	// readable says that it has reported before, so it can be waited for.
-	readable bool
-	// awaited says that evictions wait for its next report.
-	awaited bool
 }
+
+type pausePhase uint8
+
+const (
+	// pauseUnreported lasts until the watch first reports. If reseat may not read the state, that is for ever.
+	pauseUnreported pausePhase = iota
+	pauseWatched
+	// pauseAwaited follows an outage. Nothing is evicted until the watch reports again.
+	pauseAwaited
+)
 
 // watchPause starts the watch, or starts it afresh.
 func (c *Controller) watchPause() {
-	w := &c.pauseWatch
+	w := &c.pause
 	if w.stop != nil {
 		w.stop()
 	}
@@ -28,40 +37,43 @@ func (c *Controller) watchPause() {
 	go c.options.Store.WatchPause(ctx, func(pause state.Pause) {
 		c.do(func() {
 			if ctx.Err() == nil {
-				c.heardPause(pause)
+				c.pauseReported(pause)
 			}
 		})
 	})
 }
 
-// rereadPause keeps evictions held after an outage until the pause has been read
-// again: it may have been set meanwhile, and its watch may be the last to return.
-func (c *Controller) rereadPause() {
-	c.planner.SetWatching(false)
-	c.pauseWatch.awaited = true
+// resumeAfterOutage has the pause read again before anything is evicted. Someone may
+// have paused during the outage, and that watch may be the last to come back.
+func (c *Controller) resumeAfterOutage() {
+	if c.pause.phase == pauseUnreported {
+		c.queueFullPass(move.WatchesBack)
+		return
+	}
+	c.pause.phase = pauseAwaited
+	c.planner.DoubtPause()
 	c.watchPause()
 }
 
-func (c *Controller) heardPause(pause state.Pause) {
+func (c *Controller) pauseReported(pause state.Pause) {
 	c.setPause(pause)
-	if c.pauseWatch.awaited && c.watching {
-		c.planner.SetWatching(true)
-		c.lookAtEverything(move.WatchesBack)
+	if c.pause.phase == pauseAwaited && c.cache == cacheCurrent {
+		c.queueFullPass(move.WatchesBack)
 	}
-	c.pauseWatch.readable, c.pauseWatch.awaited = true, false
+	c.pause.phase = pauseWatched
 }
 
 func (c *Controller) setPause(pause state.Pause) {
-	last := c.pause
-	c.pause = &pause
+	last := c.pause.last
+	c.pause.last = &pause
 	c.planner.SetPaused(pause.Paused)
-	c.published.stale = true
+	c.report.gaugesStale = true
 	switch {
 	case pause.Paused && (last == nil || !last.Paused):
-		c.log.Info("Paused, so nothing will be evicted until: reseat resume", "by", pause.By, "reason", pause.Reason)
+		c.report.log.Info("Paused, so nothing will be evicted until: reseat resume", "by", pause.By, "reason", pause.Reason)
 	case !pause.Paused && last != nil && (last.Paused || !last.ResumedAt.Equal(pause.ResumedAt)):
-		c.log.Info("Resumed", "by", pause.By)
+		c.report.log.Info("Resumed", "by", pause.By)
 		c.tracker.Resume()
-		c.lookAtEverything(move.Resumed)
+		c.queueFullPass(move.Resumed)
 	}
 }

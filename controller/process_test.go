@@ -78,7 +78,7 @@ func (w *world) standBy(changes ...option) *process {
 		change(&options)
 	}
 	p := &process{Controller: New(options), connection: api, led: make(chan struct{}), elected: make(chan *Term, 1)}
-	p.beforeStep = func() { w.await(0, loopTurn, api.name, func() {}) }
+	p.loop.beforeStep = func() { w.await(0, loopTurn, api.name, func() {}) }
 	w.change(func() {
 		api.list()
 		w.connections = append(w.connections, api)
@@ -114,7 +114,7 @@ func (w *world) standBy(changes ...option) *process {
 		w.pass(0)
 		w.change(func() { api.link = linkCut })
 		stopLoop()
-		<-p.stopped
+		<-p.loop.stopped
 	})
 	w.t.Cleanup(func() {
 		if p.stop(); w.t.Failed() {

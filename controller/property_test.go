@@ -302,7 +302,7 @@ func missedMove(s story, p *process) (missed bool, reasons []move.Reason) {
 			if missed = s.truth.Serving(pod) && pod.Labels["protected"] == "" && s.wouldEvenOut(pod); !missed {
 				continue
 			}
-			for _, held := range p.summary.Held {
+			for _, held := range p.report.summary.Held {
 				if held.Strategy == "Rebalance" && held.Pod.Node == pod.Node {
 					reasons = append(reasons, held.Reason)
 				}

@@ -7,34 +7,28 @@ import (
 	"reseat.dev/reseat/strategies"
 )
 
-// publishEvery bounds what a busy cluster spends on being watched.
+// publishEvery bounds how often a busy cluster's gauges are worked out.
 const publishEvery = 250 * time.Millisecond
 
-// publication tracks the copy of the loop's state that others read.
-type publication struct {
-	at    time.Time
-	stale bool
-}
-
-// publish refreshes the copy if it is stale, and returns when to come back.
+// publish sets the gauges if they are stale, and returns when to come back.
 func (c *Controller) publish(now time.Time) time.Time {
-	if !c.published.stale {
+	if !c.report.gaugesStale {
 		return time.Time{}
 	}
-	if due := c.published.at.Add(publishEvery); now.Before(due) {
+	if due := c.report.publishedAt.Add(publishEvery); now.Before(due) {
 		return due
 	}
 	limiter := c.tracker.Limiter()
 	gauges := telemetry.Gauges{
-		QueueDepth: c.queue.Len() + c.waiting.InLine(), Tokens: limiter.Tokens(now), InFlight: limiter.InFlight(),
-		Holds: c.holds.byReason(), Imbalance: c.imbalance(), OptedIn: c.namespaces.optedIn,
-		Leader: c.reign != nil, Paused: c.planner.Paused(), BreakerOpen: limiter.Breaker.Open(),
-		WatchesHealthy: c.watching, DryRun: c.planner.DryRun(), PolicyRejected: c.rejected != "",
+		QueueDepth: c.queue.Len(), Tokens: limiter.Tokens(now), InFlight: limiter.InFlight(),
+		Holds: c.holds.byReason(), Imbalance: c.imbalance(), OptedIn: c.report.namespaces.optedIn,
+		Leader: c.leadership != nil, Paused: c.planner.Paused(), BreakerOpen: limiter.Breaker.Open(),
+		WatchesHealthy: c.cache == cacheCurrent, DryRun: c.planner.DryRun(), PolicyRejected: c.report.policyProblems != "",
 	}
-	c.recorder.Publish(gauges)
-	// The bucket fills with no event to tell of it.
-	c.published = publication{at: now, stale: gauges.Tokens < float64(c.options.Burst)}
-	if c.published.stale {
+	c.report.Publish(gauges)
+	// The token bucket refills without any event, so its gauge stays stale until it is full.
+	c.report.publishedAt, c.report.gaugesStale = now, gauges.Tokens < float64(c.options.Burst)
+	if c.report.gaugesStale {
 		return now.Add(4 * publishEvery)
 	}
 	return time.Time{}

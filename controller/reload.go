@@ -69,7 +69,7 @@ func (c *Controller) FollowPolicy(ctx context.Context, source PolicySource, inFo
 		*inForce = text
 		c.do(func() {
 			if next.DryRun != c.planner.Policy().DryRun && !c.options.DryRun {
-				c.planner.SetWatching(false) // nothing more is evicted under the old policy
+				c.loop.retired = true
 				stop(ErrDryRunChanged)
 			} else {
 				c.setPolicy(next, plain)
@@ -98,28 +98,28 @@ func (c *Controller) vet(log klog.Logger, text PolicyText) (*policy.Policy, stri
 		lines = append(lines, err.Error())
 	}
 	log.Error(nil, "The edited policy can't be used, so the last good one stays in force", "policy", text.name)
-	c.do(func() { c.rejected, c.published.stale = strings.Join(lines, "\n"), true })
+	c.do(func() { c.report.policyProblems, c.report.gaugesStale = strings.Join(lines, "\n"), true })
 	return nil, ""
 }
 
 // setPolicy puts a policy in force. Moves in flight, back-off and buckets carry over.
 func (c *Controller) setPolicy(next *policy.Policy, plain string) {
-	c.rejected, c.published.stale = "", true
+	c.report.policyProblems, c.report.gaugesStale = "", true
 	if plain == c.options.Published.Policy {
-		c.log.Info("Policy reloaded, and it means what it did before")
+		c.report.log.Info("Policy reloaded, and it means what it did before")
 		return
 	}
-	c.log.Info("Policy reloaded")
+	c.report.log.Info("Policy reloaded")
 	c.planner.SetPolicy(next)
 	c.resample()
-	c.recorder.NotifyFailures(next.FailureEvents)
+	c.report.NotifyFailures(next.FailureEvents)
 	c.options.Published.Policy = plain
 	c.forgetHolds()
 	c.changedState()
 	if c.Ready() {
 		c.auditPolicy()
 	}
-	c.lookAtEverything(move.PolicyReloaded)
+	c.queueFullPass(move.PolicyReloaded)
 }
 
 // auditPolicy warns of the settings that, in this cluster, don't do what they seem to.
@@ -130,6 +130,6 @@ func (c *Controller) auditPolicy() {
 	}
 	optedIn := func(namespace string) bool { return c.planner.ModeOf(namespace) != planner.Off }
 	for _, problem := range c.planner.Policy().Audit(slices.Values(labels), optedIn) {
-		c.log.Info(problem.String())
+		c.report.log.Info(problem.String())
 	}
 }

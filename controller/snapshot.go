@@ -22,7 +22,7 @@ import (
 // costs nothing while nobody looks.
 func (c *Controller) Snapshot(ctx context.Context) (*status.Snapshot, error) {
 	var snapshot *status.Snapshot
-	err := c.visit(ctx, func(now time.Time) { snapshot = c.snapshot(now) })
+	err := c.read(ctx, func(now time.Time) { snapshot = c.snapshot(now) })
 	return snapshot, err
 }
 
@@ -32,11 +32,11 @@ func (c *Controller) snapshot(now time.Time) *status.Snapshot {
 	}
 	limiter := c.tracker.Limiter()
 	snapshot := &status.Snapshot{
-		Banners: c.banners(now), Synced: true, Pods: c.cluster.Count(cluster.KindPod), Namespaces: c.namespaces.optedIn,
+		Banners: c.banners(now), Synced: true, Pods: c.cluster.Count(cluster.KindPod), Namespaces: c.report.namespaces.optedIn,
 		Gap: status.PercentOf(c.imbalance()),
 		Throttle: status.Throttle{
 			Tokens: math.Floor(10*max(0, limiter.Tokens(now))) / 10, Burst: c.options.Burst, QPS: c.options.QPS,
-			InFlight: limiter.InFlight(), MaxInFlight: ratelimit.MaxInFlight, Queued: c.waiting.InLine(),
+			InFlight: limiter.InFlight(), MaxInFlight: ratelimit.MaxInFlight, Queued: c.queue.Throttled(),
 		},
 		Nodes: make([]status.Node, len(c.cluster.Nodes())), Timeline: c.timeline(), Holds: status.GroupHolds(c.holds.each),
 	}
@@ -49,26 +49,26 @@ func (c *Controller) snapshot(now time.Time) *status.Snapshot {
 func (c *Controller) banners(now time.Time) []status.Banner {
 	var banners []status.Banner
 	add := func(banner status.Banner) { banners = append(banners, banner) }
-	if !c.watching {
+	if c.cache != cacheCurrent {
 		add(status.Banner{Kind: status.WatchesBroken, Detail: "What you see may be out of date. Nothing is evicted until the API server is back."})
 	}
 	if hold := c.tracker.Limiter().Breaker.Hold(); hold != nil {
 		add(status.Banner{Kind: status.Tripped, Detail: "Ready pods stay, because " + hold.Detail + ". Mend what stops them, or resume.", Command: "reseat resume"})
 	}
-	if c.rejected != "" {
-		add(status.Banner{Kind: status.PolicyRejected, Detail: "The last good policy stays in force.\n" + c.rejected})
+	if c.report.policyProblems != "" {
+		add(status.Banner{Kind: status.PolicyRejected, Detail: "The last good policy stays in force.\n" + c.report.policyProblems})
 	}
-	if c.pause != nil && c.pause.Paused {
-		detail := fmt.Sprintf("Nothing is evicted. Paused by %s", cmp.Or(c.pause.By, "someone"))
-		if c.pause.Reason != "" {
-			detail += ": " + c.pause.Reason
+	if pause := c.pause.last; pause != nil && pause.Paused {
+		detail := fmt.Sprintf("Nothing is evicted. Paused by %s", cmp.Or(pause.By, "someone"))
+		if pause.Reason != "" {
+			detail += ": " + pause.Reason
 		}
-		add(status.Banner{Kind: status.Paused, Detail: detail, Command: "reseat resume", Since: c.pause.PausedAt})
+		add(status.Banner{Kind: status.Paused, Detail: detail, Command: "reseat resume", Since: pause.PausedAt})
 	}
-	if c.reign == nil {
+	if c.leadership == nil {
 		add(status.Banner{Kind: status.Standby, Detail: "This replica is not the leader. Moves and holds are on the leader's page."})
 	}
-	if c.namespaces.optedIn == 0 {
+	if c.report.namespaces.optedIn == 0 {
 		add(status.Banner{Kind: status.NoNamespace, Detail: "Nothing will move until one does.", Command: OptInCommand})
 	}
 	if c.planner.DryRun() {
@@ -87,10 +87,10 @@ func (c *Controller) banners(now time.Time) []status.Banner {
 
 func (c *Controller) timeline() []status.Trigger {
 	var moves []status.Move
-	for _, record := range slices.Concat(c.recent, c.inFlight()) {
+	for _, record := range slices.Concat(c.report.recent, c.tracker.Records()) {
 		moves = append(moves, status.Move{Record: record})
 	}
-	for _, record := range c.rehearsed {
+	for _, record := range c.report.dryRunMoves {
 		moves = append(moves, status.Move{Record: record, Rehearsed: true})
 	}
 	held := map[move.Cause]int{}
@@ -123,7 +123,7 @@ func (c *Controller) loadBar(node *cluster.NodeState) status.Node {
 // Node describes one node and its pods, or returns nil if there is no such node.
 func (c *Controller) Node(ctx context.Context, name string) (*status.NodeDetail, error) {
 	var detail *status.NodeDetail
-	err := c.visit(ctx, func(time.Time) {
+	err := c.read(ctx, func(time.Time) {
 		if node := c.cluster.Node(name); node != nil {
 			detail = c.nodeDetail(node)
 		}
@@ -175,14 +175,14 @@ func podState(pod *cluster.Pod) string {
 func (c *Controller) ExplainPod(ctx context.Context, namespace, name string) (*move.Explanation, error) {
 	var explanation move.Explanation
 	var found bool
-	err := c.visit(ctx, func(now time.Time) {
+	err := c.read(ctx, func(now time.Time) {
 		if !c.Ready() {
 			return
 		}
 		session := c.planner.Begin(now)
 		explanation, found = session.ExplainPod(namespace, name)
 		session.End()
-		records := slices.Concat(c.recent, c.inFlight())
+		records := slices.Concat(c.report.recent, c.tracker.Records())
 		if found {
 			explanation.History = move.HistoryOf(namespace, name, records)
 		} else {

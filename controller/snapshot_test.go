@@ -46,7 +46,7 @@ func TestBanners(t *testing.T) {
 		},
 		status.Standby: func(w *world) *process {
 			p := w.run()
-			p.do(func() { p.reign.finish() })
+			p.do(func() { p.leadership.finish() })
 			return p
 		},
 		status.NoNamespace: func(w *world) *process {
@@ -148,23 +148,23 @@ func TestADryRunsMovesAreOnTheTimeline(t *testing.T) {
 	})
 }
 
-func TestVisitorsGetATwentiethOfTheLoop(t *testing.T) {
+func TestReadersGetATwentiethOfTheLoop(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		p := w.run()
 		ctx, cancel := context.WithTimeout(w.t.Context(), 99*time.Second)
 		defer cancel()
 		var taken time.Duration
-		var visitors sync.WaitGroup
+		var readers sync.WaitGroup
 		for range 20 {
-			visitors.Go(func() {
-				for p.visit(ctx, func(time.Time) { time.Sleep(100 * time.Millisecond); taken += 100 * time.Millisecond }) == nil {
+			readers.Go(func() {
+				for p.read(ctx, func(time.Time) { time.Sleep(100 * time.Millisecond); taken += 100 * time.Millisecond }) == nil {
 					continue
 				}
 			})
 		}
-		visitors.Wait()
+		readers.Wait()
 		if taken != 5*time.Second {
-			t.Errorf("visits took %s of 99 s, want 5s", taken)
+			t.Errorf("reads took %s of 99 s, want 5s", taken)
 		}
 		p.stop()
 		if _, err := p.Snapshot(w.t.Context()); !errors.Is(err, errStopped) {
@@ -185,7 +185,7 @@ func BenchmarkSnapshotOf5000NodesAnd10000Holds(b *testing.B) {
 			origin: move.Cause{Kind: move.NodeTaint, Node: pod.Node, At: Now.Add(time.Duration(i / 2))},
 		}
 	}
-	close(c.synced)
+	close(c.loop.synced)
 	for b.Loop() {
 		c.snapshot(Now)
 	}

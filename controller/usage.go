@@ -51,7 +51,7 @@ func (c *Controller) sample(ctx context.Context, need cluster.UsageNeed, server 
 	// A poll is matched with the pods on each node, so those must be known.
 	select {
 	case <-ctx.Done():
-	case <-c.synced:
+	case <-c.loop.synced:
 	}
 	for ctx.Err() == nil {
 		c.record(ctx, need, c.options.Sampler.Poll(ctx, need.Source, server))
@@ -89,11 +89,11 @@ func (c *Controller) record(ctx context.Context, need cluster.UsageNeed, poll *c
 func (c *Controller) measured(old, usage *cluster.Usage) {
 	switch failing := old != nil && old.Failure != ""; {
 	case usage.Failure != "" && !failing:
-		c.log.Info("Usage is missing, so only the moves that need it are held", "source", usage.Source.String(), "err", usage.Failure)
+		c.report.log.Info("Usage is missing, so only the moves that need it are held", "source", usage.Source.String(), "err", usage.Failure)
 	case usage.Failure == "" && failing:
-		c.log.Info("Usage is back", "source", usage.Source.String())
+		c.report.log.Info("Usage is back", "source", usage.Source.String())
 	}
-	c.published.stale = true
+	c.report.gaugesStale = true
 	c.observe(move.Change{What: move.UsageMeasured, New: usage}, time.Time{})
 }
 

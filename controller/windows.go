@@ -11,14 +11,14 @@ import (
 func (c *Controller) checkWindows(namespace *cluster.Namespace) {
 	text, set := namespace.Marks[cluster.MarkWindows]
 	mode := c.planner.ModeOf(namespace.Name)
-	if !set || c.reign == nil || mode == planner.Off {
+	if !set || c.leadership == nil || mode == planner.Off {
 		return
 	}
 	if _, err := policy.ParseWindows(text); err != nil {
 		mistake := "the annotation " + cluster.MarkWindows + " can't be read: " + err.Error()
-		c.say("Nothing moves in the namespace " + namespace.Name + ", because " + mistake)
+		c.report.say("Nothing moves in the namespace " + namespace.Name + ", because " + mistake)
 		if mode == planner.Live {
-			c.recorder.WindowUnreadable(namespace.Name, mistake)
+			c.report.WindowUnreadable(namespace.Name, mistake)
 		}
 	}
 }

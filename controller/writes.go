@@ -29,21 +29,19 @@ var writeMessages = map[move.Action]string{
 // advance makes the calls that surges and steered moves are ready for.
 func (c *Controller) advance(progress *tracker.Progress) {
 	for _, w := range progress.Writes {
-		reign := c.reign
-		reign.calls.Go(func() {
-			// A call that was cut short could land after its own undo.
-			ctx, cancel := context.WithCancel(context.WithoutCancel(reign.ctx))
+		leader := c.leadership
+		leader.calls.Go(func() {
+			// The call outlives the leadership for a while, because one that was cut short could land after its own undo.
+			ctx, cancel := context.WithCancel(context.WithoutCancel(leader.ctx))
 			defer cancel()
-			defer context.AfterFunc(reign.ctx, func() { time.AfterFunc(undoTime, cancel) })()
-			c.write(ctx, reign.term, w, c.wrote)
+			defer context.AfterFunc(leader.ctx, func() { time.AfterFunc(undoTime, cancel) })()
+			c.write(ctx, leader.term, w, c.wrote)
 		})
 	}
 	for _, m := range progress.Due {
 		c.sendEviction(m)
 	}
-	for _, note := range progress.Notes {
-		c.say(note)
-	}
+	c.report.say(progress.Notes...)
 }
 
 // write runs beside the loop, and then has the loop take the answer.
@@ -52,7 +50,7 @@ func (c *Controller) write(ctx context.Context, term *Term, w *move.Write, answe
 	refusal := move.Holdf(move.WatchesBroken, move.OnCalm, "this process is no longer the leader")
 	if term.Held() {
 		refusal = c.options.Writer.Write(ctx, w)
-		c.recorder.Wrote(w, sent, time.Now(), refusal)
+		c.report.Wrote(w, sent, time.Now(), refusal)
 	}
 	c.do(func() { answered(w, refusal) })
 }
@@ -78,13 +76,13 @@ func (c *Controller) logWrite(w *move.Write, refusal *move.Hold) {
 	}
 	switch {
 	case refusal == nil:
-		c.log.Info(writeMessages[w.Action], fields...)
+		c.report.log.Info(writeMessages[w.Action], fields...)
 	case w.Action.Undoes(): // the others become holds, which are logged as such
-		c.log.Info("Warning: a temporary write is not undone yet", append(fields, "detail", refusal.Detail, "fix", refusal.Fix)...)
+		c.report.log.Info("Warning: a temporary write is not undone yet", append(fields, "detail", refusal.Detail, "fix", refusal.Fix)...)
 	}
 }
 
-// undoWrites leaves no pod released and no node tainted at the end of a reign.
+// undoWrites leaves no pod released and no node tainted when this process stops leading.
 func (c *Controller) undoWrites(ctx context.Context, term *Term) {
 	var writes []*move.Write
 	c.do(func() { writes = c.tracker.Abandon(time.Now()) })

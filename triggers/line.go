@@ -3,8 +3,8 @@ package triggers
 import "reseat.dev/reseat/internal/move"
 
 // line gives out keys by rank. Within a rank, those for one node or workload go
-// before the wide ones, so that an event is not answered after a full pass. The
-// rest is in the order of arrival.
+// before the wide ones, so that an event is not answered after a full pass. Otherwise
+// it is first in, first out.
 type line struct {
 	lanes  [2 * (move.Load + 1)][]move.Key
 	length int
@@ -31,7 +31,7 @@ func (l *line) Pop() move.Key {
 			continue
 		}
 		if l.lanes[lane] = keys[1:]; len(keys) == 1 {
-			l.lanes[lane] = nil // a burst's memory is not kept
+			l.lanes[lane] = nil // so that the memory of a burst is freed
 		}
 		l.length--
 		return keys[0]

@@ -9,32 +9,35 @@ import (
 )
 
 const (
-	// Held workloads are looked at again this often in all, however many there are.
+	// The keys of held workloads share one token bucket, however many there are.
 	pacedPerSecond = 20
 	pacedBurst     = 100
-	// A dear one counts as several, so that together they too take one part in restFactor.
-	pacedRunTime = time.Second / pacedPerSecond / restFactor
-	// A wider run rests for restFactor times what it took, and at least minRest.
+	// restFactor is how many times longer the loop rests than it spends on paced runs.
 	restFactor = 50
-	minRest    = time.Second
+	// pacedRunTime is how much of the loop's time one token pays for. A slower run that moves nothing is charged more tokens.
+	pacedRunTime = time.Second / pacedPerSecond / restFactor
+
+	// A key with a wider scope rests for restFactor times what its last run took, within these bounds.
+	minRest = time.Second
+	maxRest = 10 * time.Minute
 )
 
 // pacer is the work queue's rate limiter.
 type pacer struct {
 	bucket    *rate.Limiter
 	restUntil map[move.Key]time.Time
-	// waiting are the narrow keys that have had a token and not yet run.
-	waiting map[move.Key]bool
+	// paid are the workloads' keys that have had a token and not yet run.
+	paid map[move.Key]bool
 }
 
 func newPacer() *pacer {
-	return &pacer{bucket: rate.NewLimiter(pacedPerSecond, pacedBurst), restUntil: map[move.Key]time.Time{}, waiting: map[move.Key]bool{}}
+	return &pacer{bucket: rate.NewLimiter(pacedPerSecond, pacedBurst), restUntil: map[move.Key]time.Time{}, paid: map[move.Key]bool{}}
 }
 
 // When implements workqueue.TypedRateLimiter.
 func (p *pacer) When(key move.Key) time.Duration {
 	if key.Scope.Narrow() {
-		p.waiting[key] = true
+		p.paid[key] = true
 		return max(MergeTime, p.bucket.Reserve().Delay())
 	}
 	defer p.Forget(key)
@@ -52,13 +55,13 @@ func (p *pacer) charge(run *move.Run) {
 	rest := restFactor * took
 	switch until := p.restUntil[key]; {
 	case key.Scope.Narrow():
-		if p.waiting[key] && run.Moves == 0 {
+		if p.paid[key] && run.Moves == 0 {
 			p.bucket.ReserveN(ended, min(pacedBurst, int(took/pacedRunTime)))
 		}
-		delete(p.waiting, key)
+		delete(p.paid, key)
 	case until.After(ended):
-		// A run that yields comes back in pieces, and rests for all of them.
-		p.restUntil[key] = move.Earliest(until.Add(rest), ended.Add(10*time.Minute))
+		// A search that yields takes several runs, so their rests add up.
+		p.restUntil[key] = move.Earliest(until.Add(rest), ended.Add(maxRest))
 	case rest > minRest:
 		p.restUntil[key] = ended.Add(rest)
 	}

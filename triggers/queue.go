@@ -2,33 +2,35 @@ package triggers
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
 
+	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 )
 
-// MergeTime is how long "at once" waits, so that kubectl taint --all is seen as
-// one change.
+// MergeTime is how long a trigger waits for others, so that kubectl taint --all is
+// seen as one change.
 const MergeTime = 250 * time.Millisecond
 
-// maxCauses bounds the triggers that one run remembers.
-const maxCauses = 16
-
-// Queue is client-go's rate-limited work queue, ordered by rank and with the
-// causes of each key kept beside it. Only the deciding goroutine may use it.
+// Queue has every waiting work item, each in one state. client-go's rate-limited work queue
+// keeps the timers and the active items, in the order of their ranks. Only the deciding
+// goroutine may use it.
 type Queue struct {
-	work    workqueue.TypedRateLimitingInterface[move.Key]
-	pacer   *pacer
-	ready   chan struct{}
-	tickets map[move.Key]*move.Run
+	items items
+	work  workqueue.TypedRateLimitingInterface[move.Key]
+	pacer *pacer
+	ready chan struct{}
+	// turn is the key that was let out of the throttle's line and has not run yet, or zero.
+	turn move.Key
 }
 
 // NewQueue starts a queue. ShutDown stops it.
 func NewQueue() *Queue {
-	q := &Queue{pacer: newPacer(), ready: make(chan struct{}, 1), tickets: map[move.Key]*move.Run{}}
-	ranked := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[move.Key]{Queue: &signalling{ready: q.ready}})
+	q := &Queue{items: newItems(), pacer: newPacer(), ready: make(chan struct{}, 1)}
+	ranked := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[move.Key]{Queue: &storage{ready: q.ready}})
 	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[move.Key]{Queue: ranked})
 	q.work = workqueue.NewTypedRateLimitingQueueWithConfig[move.Key](q.pacer,
 		workqueue.TypedRateLimitingQueueConfig[move.Key]{DelayingQueue: delaying})
@@ -41,80 +43,133 @@ func (q *Queue) ShutDown() { q.work.ShutDown() }
 // Ready receives when a key has become due.
 func (q *Queue) Ready() <-chan struct{} { return q.ready }
 
-// Now queues a key with no delay.
+// Now makes a key active.
 func (q *Queue) Now(key move.Key, cause move.Cause) {
-	q.note(key, cause)
+	q.items.trigger(key, active, cause)
 	q.work.Add(key)
 }
 
-// Soon queues a key for MergeTime after its cause. A loop that was busy meanwhile still
-// waits half of that, to catch up with what came since.
+// Soon delays a key until MergeTime after its cause. If the loop has been busy since
+// the cause, it still waits half of that, so that the loop catches up with the watches.
 func (q *Queue) Soon(key move.Key, cause move.Cause) {
-	q.note(key, cause)
+	q.items.trigger(key, delayed, cause)
 	late := time.Since(cmp.Or(cause.At, time.Now()))
 	q.work.AddAfter(key, MergeTime-min(late, MergeTime/2))
 }
 
-// Paced queues a key for something that happens all the time in a busy
-// cluster. The rate limiter keeps such runs to a small share of a core.
+// Paced delays a key for something that happens all the time in a busy cluster.
+// The rate limiter keeps such runs to a small share of a core.
 func (q *Queue) Paced(key move.Key, cause move.Cause) {
-	if q.note(key, cause) {
+	q.items.ignoreFrequent(key)
+	if q.items.trigger(key, delayed, cause) {
 		q.work.AddRateLimited(key)
 	}
 }
 
-// At queues a key for a moment in the future. The queue keeps only a key's
-// earliest time, so every run must ask again for the time that it still needs.
+// Throttle puts a key in the throttle's line. The cause may be nil.
+func (q *Queue) Throttle(key move.Key, cause *move.Cause) { q.items.throttle(key, cause) }
+
+// At sets a timer that makes the key active, whatever its state is by then. The queue keeps
+// only a key's earliest timer, so every run must ask again for the time that it still needs.
 func (q *Queue) At(key move.Key, t time.Time) { q.work.AddAfter(key, time.Until(t)) }
 
-// Has reports whether a trigger has queued the key.
-func (q *Queue) Has(key move.Key) bool { return q.tickets[key] != nil }
+// Block makes a key that has just run wait for these events, and for any change to its workload.
+// With OnTurn among them it is throttled. Gates, if there are any, narrow OnMoves to their opening.
+func (q *Queue) Block(key move.Key, on move.Wake, gates []move.Gate) { q.items.block(key, on, gates) }
 
-// Len returns the number of keys that triggers have queued. Timers don't count.
-func (q *Queue) Len() int { return max(len(q.tickets), q.work.Len()) }
+// Forget ends a key's wait for events, because it holds no pod any more.
+func (q *Queue) Forget(key move.Key) { q.items.endWait(key) }
+
+// ForgetAll is for when a full pass is about to decide everything afresh.
+func (q *Queue) ForgetAll() {
+	for key := range q.items.byKey {
+		q.items.endWait(key)
+	}
+	q.items.turns = line{}
+	clear(q.items.byGate)
+}
+
+// WaitingFor returns the keys that any of the events wakes, longest waiting first.
+func (q *Queue) WaitingFor(events move.Wake) []move.Key { return q.items.waitingFor(events) }
+
+// Of returns a workload's waiting keys. For the zero workload, it returns those with a wider scope.
+func (q *Queue) Of(workload cluster.Key) []move.Key {
+	return slices.Clone(q.items.byWorkload[workload])
+}
+
+// throttle is what the queue asks of a ratelimit.Limiter.
+type throttle interface {
+	Open(move.Gate) bool
+	NextTurn(now time.Time) (at time.Time, timed bool)
+}
+
+// GiveTurn makes the first throttled key active if a move could start now. Keys get their turn one
+// at a time, so workloads alternate and a new trigger never waits behind them all. It returns
+// when a token is due for the next one, or zero if no key waits or only a move's end can help.
+func (q *Queue) GiveTurn(limiter throttle, now time.Time) time.Time {
+	if q.turn != (move.Key{}) {
+		return time.Time{}
+	}
+	if q.items.admit(limiter.Open); q.Throttled() == 0 {
+		return time.Time{}
+	}
+	if at, timed := limiter.NextTurn(now); !timed || at.After(now) {
+		return at
+	}
+	key, cause := q.items.nextTurn()
+	q.turn = key
+	q.Now(key, *cmp.Or(cause, &move.Cause{Kind: move.Timer, At: now}))
+	return time.Time{}
+}
+
+// Has reports whether the key is delayed, throttled or active.
+func (q *Queue) Has(key move.Key) bool {
+	it := q.items.byKey[key]
+	return it != nil && it.state != blocked
+}
+
+// Len returns the number of keys that are delayed, throttled or active. Those that only have a timer don't count.
+func (q *Queue) Len() int { return max(q.items.pending, q.work.Len()) }
+
+// Throttled returns the number of keys in the throttle's line.
+func (q *Queue) Throttled() int { return q.items.inLine() }
 
 // Due reports whether Next has a key to give.
 func (q *Queue) Due() bool { return q.work.Len() > 0 }
 
-// Next takes the due key of the best rank. Call it only if one is Due.
+// Next takes the due key of the best rank. Call it only if one is Due. After
+// the run, call Block if it held a pod, and Forget if not.
 func (q *Queue) Next(now time.Time) *move.Run {
 	key, _ := q.work.Get()
-	// Nothing runs beside the deciding goroutine, so the key needs no guarding.
+	// Nothing runs beside the deciding goroutine, so the work queue need not guard the key during its run.
 	q.work.Done(key)
-	run := q.tickets[key]
-	delete(q.tickets, key)
-	if run == nil {
-		run = &move.Run{Key: key, Causes: []move.Cause{{Kind: move.Timer, At: now}}, Queued: now}
+	if key == q.turn {
+		q.turn = move.Key{}
 	}
-	run.Started = now
+	run := &move.Run{Key: key, Causes: []move.Cause{{Kind: move.Timer, At: now}}, Queued: now, Started: now}
+	if it := q.items.byKey[key]; it != nil {
+		if len(it.causes) > 0 {
+			run.Causes, run.Queued, it.causes = it.causes, it.queued, nil
+		}
+		if q.items.enter(it, blocked); it.wait == nil {
+			delete(q.items.byKey, key)
+		}
+	}
 	return run
 }
 
 // Ran tells the rate limiter what a run cost.
 func (q *Queue) Ran(run *move.Run) { q.pacer.charge(run) }
 
-// note reports whether the key was not yet queued.
-func (q *Queue) note(key move.Key, cause move.Cause) bool {
-	run := q.tickets[key]
-	if run == nil {
-		q.tickets[key] = &move.Run{Key: key, Causes: []move.Cause{cause}, Queued: time.Now()}
-		return true
-	}
-	if len(run.Causes) < maxCauses && run.Causes[len(run.Causes)-1] != cause {
-		run.Causes = append(run.Causes, cause)
-	}
-	return false
-}
-
-// signalling is the work queue's storage. The work queue locks around it.
-type signalling struct {
+// storage keeps the work queue's due keys in a line, and signals each. The work queue locks around it.
+type storage struct {
 	line
 	ready chan<- struct{}
 }
 
-func (s *signalling) Touch(move.Key) {}
+func (s *storage) Touch(move.Key) {}
 
-func (s *signalling) Push(key move.Key) {
+func (s *storage) Push(key move.Key) {
 	s.line.Push(key)
 	select {
 	case s.ready <- struct{}{}:

@@ -88,21 +88,21 @@ func TestPacedKeysShareOneBucket(t *testing.T) {
 	})
 }
 
-func TestADearLookAtAHeldWorkloadCountsAsSeveral(t *testing.T) {
+func TestASlowRunOfAHeldWorkloadCostsSeveralTokens(t *testing.T) {
 	for name, tc := range map[string]struct {
 		queue  func(*Queue, move.Key, move.Cause)
 		moves  int
 		tokens int
 	}{
-		"a paced run in vain":       {(*Queue).Paced, 0, 1 + 40},
+		"a paced run with no move":  {(*Queue).Paced, 0, 1 + 40},
 		"a paced run that moves":    {(*Queue).Paced, 1, 1},
 		"a run for a trigger alone": {(*Queue).Soon, 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withQueue(t, func(t *testing.T, q *Queue, _ func(time.Duration) []*move.Run) {
-				dear := key("dear", move.HardRule)
-				tc.queue(q, dear, move.Cause{})
-				q.Ran(&move.Run{Key: dear, Started: time.Now().Add(-40 * pacedRunTime), Ended: time.Now(), Moves: tc.moves})
+				slow := key("slow", move.HardRule)
+				tc.queue(q, slow, move.Cause{})
+				q.Ran(&move.Run{Key: slow, Started: time.Now().Add(-40 * pacedRunTime), Ended: time.Now(), Moves: tc.moves})
 				if got := pacedBurst - int(q.pacer.bucket.Tokens()); got != tc.tokens {
 					t.Errorf("it took %d tokens, want %d", got, tc.tokens)
 				}
@@ -122,51 +122,95 @@ func TestAWideRunRestsInProportionToItsCost(t *testing.T) {
 	})
 }
 
-func TestWaitingKeysWakeOnTheirOwnEventsAndTakeTurns(t *testing.T) {
-	w, room, budget, urgent := NewWaiting(), key("room", move.Load), key("budget", move.Load), key("urgent", move.CleanUp)
-	w.Wait(room, move.OnRoom)
-	w.Wait(budget, move.OnBudget)
-	if got := w.On(move.OnPods | move.OnNodes); !slices.Equal(got, []move.Key{room}) {
-		t.Errorf("room woke %v", got)
-	}
-	if w.Queued(room); len(w.On(move.OnPods)) != 0 || len(w.On(move.OnNodes)) != 1 {
-		t.Error("a queued key should still wait for nodes, and no longer for pods")
-	}
+// gates is a throttle that has a token, and one open gate.
+type gates struct{ open move.Gate }
 
-	for _, k := range []move.Key{budget, room, budget, urgent} {
-		w.LineUp(k, nil)
+func (g gates) Open(gate move.Gate) bool               { return gate == g.open }
+func (gates) NextTurn(now time.Time) (time.Time, bool) { return now, true }
+
+// turns runs the throttled keys, none of which holds a pod, and returns them in order.
+func turns(q *Queue, limiter throttle) (order []move.Key) {
+	for q.GiveTurn(limiter, time.Now()); q.Due(); q.GiveTurn(gates{}, time.Now()) {
+		key := q.Next(time.Now()).Key
+		q.Forget(key)
+		order = append(order, key)
 	}
-	var order []move.Key
-	for w.InLine() > 0 {
-		next, _ := w.NextTurn()
-		order = append(order, next)
+	return order
+}
+
+func TestBlockedKeysWakeOnTheirOwnEventsAndTakeTurns(t *testing.T) {
+	withQueue(t, func(t *testing.T, q *Queue, _ func(time.Duration) []*move.Run) {
+		room, budget, urgent := key("room", move.Load), key("budget", move.Load), key("urgent", move.CleanUp)
+		q.Block(room, move.OnRoom, nil)
+		q.Block(budget, move.OnBudget, nil)
+		if got := q.WaitingFor(move.OnPods | move.OnNodes); !slices.Equal(got, []move.Key{room}) {
+			t.Errorf("room woke %v", got)
+		}
+		if q.Paced(room, move.Cause{}); len(q.WaitingFor(move.OnPods)) != 0 || len(q.WaitingFor(move.OnNodes)) != 1 {
+			t.Error("a delayed key should still wait for nodes, and no longer for pods")
+		}
+
+		for _, k := range []move.Key{budget, room, budget, urgent} {
+			q.Throttle(k, nil)
+		}
+		if order := turns(q, gates{}); !slices.Equal(order, []move.Key{urgent, budget, room}) || len(q.Of(room.Scope.Workload)) != 0 {
+			t.Errorf("the order was %v", order)
+		}
+	})
+}
+
+func TestATriggerOnlyBringsARunNearer(t *testing.T) {
+	web := key("web", move.HardRule)
+	triggers := map[state]func(*Queue){
+		blocked:   func(q *Queue) { q.At(web, time.Now().Add(time.Hour)) },
+		delayed:   func(q *Queue) { q.Soon(web, move.Cause{}) },
+		throttled: func(q *Queue) { q.Throttle(web, nil) },
+		active:    func(q *Queue) { q.Now(web, move.Cause{}) },
 	}
-	if !slices.Equal(order, []move.Key{urgent, budget, room}) || len(w.Of(room.Scope.Workload)) != 0 {
-		t.Errorf("the order was %v", order)
+	for first := range triggers {
+		for second := range triggers {
+			withQueue(t, func(t *testing.T, q *Queue, _ func(time.Duration) []*move.Run) {
+				q.Block(web, move.OnNodes, nil)
+				triggers[first](q)
+				triggers[second](q)
+				if got, want := q.items.byKey[web].state, max(first, second); got != want || q.Has(web) != (want != blocked) || q.Len() != min(1, int(want)) {
+					t.Errorf("after states %d and %d it is in %d, and the queue's length is %d", first, second, got, q.Len())
+				}
+			})
+		}
 	}
 }
 
-func TestAnOpenGateAdmitsOneKeyAtATimeInTheirOrder(t *testing.T) {
-	w, gate, shut := NewWaiting(), move.Gate{Max: 1}, move.Gate{Max: 2}
-	first, gone, second, stuck := key("first", move.Load), key("gone", move.Load), key("second", move.Load), key("stuck", move.Load)
-	for _, k := range []move.Key{first, gone, second, first} {
-		w.WaitBehind(k, move.OnMoves, []move.Gate{gate})
-	}
-	w.WaitBehind(stuck, move.OnMoves|move.OnNodes, []move.Gate{shut})
-	w.Forget(gone)
-	if got := w.On(move.OnMoves | move.OnNodes); !slices.Equal(got, []move.Key{stuck}) {
-		t.Errorf("news of moves and nodes woke %v, want only the key that waits for nodes", got)
-	}
+func TestAThrottledKeyKeepsItsPlaceThroughARun(t *testing.T) {
+	withQueue(t, func(t *testing.T, q *Queue, after func(time.Duration) []*move.Run) {
+		first, second := key("first", move.Load), key("second", move.Load)
+		q.Block(first, move.OnTurn, nil)
+		q.Block(second, move.OnTurn, nil)
+		q.Soon(first, move.Cause{})
+		q.Block(after(MergeTime)[0].Key, move.OnTurn, nil)
+		if order := turns(q, gates{}); !slices.Equal(order, []move.Key{first, second}) {
+			t.Errorf("the order was %v", order)
+		}
+	})
+}
 
-	for _, want := range [][]move.Key{{first}, {second}, nil} {
-		w.Admit(func(g move.Gate) bool { return g == gate })
-		var got []move.Key
-		for w.InLine() > 0 {
-			next, _ := w.NextTurn()
-			got = append(got, next)
+func TestAnOpenGateAdmitsOneKeyAtATimeInTheirOrder(t *testing.T) {
+	withQueue(t, func(t *testing.T, q *Queue, _ func(time.Duration) []*move.Run) {
+		gate, shut := move.Gate{Max: 1}, move.Gate{Max: 2}
+		first, gone, second, stuck := key("first", move.Load), key("gone", move.Load), key("second", move.Load), key("stuck", move.Load)
+		for _, k := range []move.Key{first, gone, second, first} {
+			q.Block(k, move.OnMoves, []move.Gate{gate})
 		}
-		if !slices.Equal(got, want) {
-			t.Errorf("admitted %v, want %v", got, want)
+		q.Block(stuck, move.OnMoves|move.OnNodes, []move.Gate{shut})
+		q.Forget(gone)
+		if got := q.WaitingFor(move.OnMoves | move.OnNodes); !slices.Equal(got, []move.Key{stuck}) {
+			t.Errorf("news of moves and nodes woke %v, want only the key that waits for nodes", got)
 		}
-	}
+
+		for _, want := range [][]move.Key{{first}, {second}, nil} {
+			if got := turns(q, gates{gate}); !slices.Equal(got, want) {
+				t.Errorf("admitted %v, want %v", got, want)
+			}
+		}
+	})
 }

@@ -14,26 +14,28 @@ import (
 	"reseat.dev/reseat/internal/move"
 )
 
-// reign is a stretch of time in which this process may evict.
-type reign struct {
+// leadership is a stretch of time in which this process may evict.
+type leadership struct {
 	ctx  context.Context
 	term *Term
 	// calls are the API calls under way.
 	calls sync.WaitGroup
-	// finish ends the reign, when --once has nothing left to do.
+	// finish ends the leadership, when --once has nothing left to do.
 	finish context.CancelFunc
 
-	lastPass    time.Time
-	lastOutcome time.Time
-	tripped     bool
-	unsaved     bool
+	// lastPass is when the last periodic full pass was queued, and lastOutcome when the last move ended.
+	lastPass, lastOutcome time.Time
+	// breakerWasOpen is the breaker's state as it was last logged.
+	breakerWasOpen bool
+	// unsaved says that the state has changed since it was last handed to the store.
+	unsaved bool
 }
 
 // Lead makes moves until ctx ends or, with Once, until no more can be made. It
 // begins when the model has synced. Run must outlive it.
 func (c *Controller) Lead(ctx context.Context, term *Term) error {
 	select {
-	case <-c.synced:
+	case <-c.loop.synced:
 	case <-ctx.Done():
 		return nil
 	}
@@ -41,8 +43,8 @@ func (c *Controller) Lead(ctx context.Context, term *Term) error {
 	if ctx.Err() != nil {
 		return nil
 	}
-	// Without the state, or after another leader, nothing says what was just spent.
-	spent := term != nil && term.TookOver || errors.Is(warning, state.ErrCorrupt) || errors.Is(warning, state.ErrNewer)
+	// Without the state, or after another leader, nothing says how many evictions were just made.
+	throttleUnknown := term != nil && term.TookOver || errors.Is(warning, state.ErrCorrupt) || errors.Is(warning, state.ErrNewer)
 	switch {
 	case errors.Is(warning, state.ErrMissing):
 		klog.FromContext(ctx).Info("Starting with no saved state", "detail", warning)
@@ -50,42 +52,42 @@ func (c *Controller) Lead(ctx context.Context, term *Term) error {
 		klog.FromContext(ctx).Info("Starting without the saved state, so earlier back-offs are forgotten", "detail", warning)
 	}
 
-	// The state is written for a little longer than moves are made, to get the last of them.
+	// The store goes on writing after ctx has ended, so that the last moves are saved too.
 	keepCtx, stopKeeping := context.WithCancel(context.WithoutCancel(ctx))
 	var keeping sync.WaitGroup
 	keeping.Go(func() { c.options.Store.Keep(keepCtx, term.Held) })
 	defer keeping.Wait()
 	defer stopKeeping()
 
-	r := &reign{term: term}
+	r := &leadership{term: term}
 	r.ctx, r.finish = context.WithCancel(ctx)
 	defer r.finish()
-	c.do(func() { c.begin(r, &saved, spent) })
+	c.do(func() { c.startLeading(r, &saved, throttleUnknown) })
 	<-r.ctx.Done()
-	c.do(c.abdicate)
+	c.do(c.stopLeading)
 	r.calls.Wait()
 	c.undoWrites(ctx, term)
 	c.do(c.saveNow)
 	return nil
 }
 
-func (c *Controller) begin(r *reign, saved *state.State, spent bool) {
+func (c *Controller) startLeading(r *leadership, saved *state.State, throttleUnknown bool) {
 	now := time.Now()
-	c.reign, r.lastPass = r, now
-	if c.pause == nil {
+	c.leadership, r.lastPass = r, now
+	if c.pause.last == nil {
 		c.setPause(saved.Pause)
 	}
-	c.recent = slices.Clone(saved.Recent)
+	c.report.recent = slices.Clone(saved.Recent)
 	c.planner.Restore(planner.Memory{Backoffs: saved.Backoffs, InFlight: saved.InFlight, Recent: saved.Recent, ResumedAt: saved.ResumedAt}, now)
-	if spent {
+	if throttleUnknown {
 		c.tracker.Limiter().Drain(now)
 	} else if last := lastStart(saved); !last.IsZero() {
-		// Or a process that keeps crashing would make a full burst each time.
+		// Otherwise a process that keeps crashing would make a full burst at each start.
 		c.tracker.Limiter().Drain(move.Earliest(last, now))
 	}
 	c.changedState()
 	c.surveyNamespaces()
-	c.lookAtEverything(move.Started)
+	c.queueFullPass(move.Started)
 }
 
 func lastStart(saved *state.State) (last time.Time) {
@@ -97,24 +99,24 @@ func lastStart(saved *state.State) (last time.Time) {
 	return last
 }
 
-func (c *Controller) abdicate() {
-	c.summary.InFlight, c.summary.Held = c.tracker.Limiter().InFlight(), c.holds.all()
-	c.reign = nil
+func (c *Controller) stopLeading() {
+	c.report.summary.InFlight, c.report.summary.Held = c.tracker.Limiter().InFlight(), c.holds.all()
+	c.leadership = nil
 	c.forgetHolds()
-	c.published.stale = true
+	c.report.gaugesStale = true
 }
 
 // changedState asks for the state to be saved at the end of this step.
 func (c *Controller) changedState() {
-	c.published.stale = true
-	if c.reign != nil {
-		c.reign.unsaved = true
+	c.report.gaugesStale = true
+	if c.leadership != nil {
+		c.leadership.unsaved = true
 	}
 }
 
 func (c *Controller) save() {
-	if c.reign != nil && c.reign.unsaved {
-		c.reign.unsaved = false
+	if c.leadership != nil && c.leadership.unsaved {
+		c.leadership.unsaved = false
 		c.saveNow()
 	}
 }
@@ -124,16 +126,7 @@ func (c *Controller) saveNow() {
 		return
 	}
 	next := c.options.Published
-	// recent is only ever appended to, so the store can share it.
-	next.Backoffs, next.Recent, next.InFlight = c.tracker.Limiter().Backoffs(time.Now()), slices.Clip(c.recent), c.inFlight()
+	next.Backoffs, next.Recent, next.InFlight = c.tracker.Limiter().Backoffs(time.Now()), slices.Clip(c.report.recent), c.tracker.Records()
 	next.Requests = c.heldRequests()
 	c.options.Store.Save(next)
-}
-
-func (c *Controller) inFlight() []move.Record {
-	var records []move.Record
-	for _, m := range c.tracker.InFlight() {
-		records = append(records, m.Record())
-	}
-	return records
 }
