@@ -45,8 +45,8 @@ func (o *ElectionOptions) Validate() error {
 	return nil
 }
 
-// certainty is how long after a renewal nobody else can hold the Lease. Rivals
-// read its duration and its renewal time in whole seconds.
+// certainty is how long after a renewal nobody else can hold the Lease. It allows a second for rounding, because
+// other replicas read the Lease's times in whole seconds.
 func (o *ElectionOptions) certainty() time.Duration {
 	return min(o.RenewDeadline, o.LeaseDuration.Truncate(time.Second)-time.Second)
 }
@@ -84,8 +84,7 @@ func Elect(ctx context.Context, client coordinationclient.LeasesGetter, options 
 	return nil
 }
 
-// election is client-go's lock, watched: each write that succeeds starts or
-// extends a term.
+// election wraps client-go's lock, so that each write of the Lease that succeeds starts or extends a term.
 type election struct {
 	resourcelock.Interface
 	options ElectionOptions
@@ -216,7 +215,7 @@ func (e *election) Update(ctx context.Context, record resourcelock.LeaderElectio
 func (e *election) write(ctx context.Context, existed bool, send func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, e.options.certainty()/2)
 	defer cancel()
-	// Counted from before the request: the answer may be late.
+	// The term is counted from before the request, because the answer may come late.
 	deadline := time.Now().Add(e.options.certainty())
 	if err := send(ctx); err != nil {
 		e.report(err)

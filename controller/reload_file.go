@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// fileSettleTime is how long a file must read the same. Half of a policy can
-	// be a valid one that lacks the exclusions.
+	// fileSettleTime is how long a file must stay unchanged before it is used. A half-written policy can be valid,
+	// and lack its exclusions.
 	fileSettleTime = 500 * time.Millisecond
 	// fileRetryTime paces the reading of a file that can't be watched.
 	fileRetryTime = 2 * time.Second
@@ -50,7 +50,7 @@ func (f PolicyFile) Watch(ctx context.Context, report func(PolicyText)) {
 		text, settled := f.Read(ctx), time.After(fileSettleTime)
 		for waiting := true; waiting; {
 			select {
-			case <-events: // the second reading covers them
+			case <-events: // the file is read again below, so these need no handling
 			case <-settled:
 				waiting = false
 			case <-ctx.Done():

@@ -35,7 +35,7 @@ func (l *Limiter) backoffDelay(failures int) time.Duration {
 // BackOff puts a workload on back-off, longer each time. For a node, it holds
 // the optional moves away from it.
 func (l *Limiter) BackOff(subject cluster.Key, why string, now time.Time) {
-	l.forgive(now)
+	l.forgetOld(now)
 	if b := l.backoffs[subject]; now.Before(b.Until) {
 		return // replicas that fail together are one failure
 	}
@@ -43,9 +43,9 @@ func (l *Limiter) BackOff(subject cluster.Key, why string, now time.Time) {
 	l.backoffs[subject] = move.Backoff{Subject: subject, Failures: failures, Until: now.Add(l.backoffDelay(failures)), Why: why}
 }
 
-// forgive forgets failures by time alone. A move that helps proves little: a
-// crashing pod is often Ready between its crashes.
-func (l *Limiter) forgive(now time.Time) {
+// forgetOld drops the failures that are long past. A move that helps does not clear them, because a crashing pod
+// is often Ready between its crashes.
+func (l *Limiter) forgetOld(now time.Time) {
 	for subject, b := range l.backoffs {
 		if now.After(b.Until.Add(max(RelapseTime, l.backoffDelay(b.Failures)))) {
 			delete(l.backoffs, subject)
@@ -55,7 +55,7 @@ func (l *Limiter) forgive(now time.Time) {
 
 // Backoffs returns every back-off that is still remembered, longest first.
 func (l *Limiter) Backoffs(now time.Time) []move.Backoff {
-	l.forgive(now)
+	l.forgetOld(now)
 	var all []move.Backoff
 	for _, b := range l.backoffs {
 		all = append(all, b)

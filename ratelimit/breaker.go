@@ -31,7 +31,7 @@ func (b *Breaker) Fail(m *move.Move) {
 // Succeed counts a move whose replacement is Ready, however late.
 func (b *Breaker) Succeed(m *move.Move) {
 	if !b.open {
-		b.failing = nil // the row is broken
+		b.failing = nil // the failures are no longer consecutive
 	}
 	b.Drop(m)
 }

@@ -14,7 +14,8 @@ import (
 // Tokens returns how many evictions the cluster's bucket would allow now.
 func (l *Limiter) Tokens(now time.Time) float64 { return l.tokens(l.bucket, now) }
 
-// Drain makes the bucket empty as of a time. A new leader can't know what the last one spent.
+// Drain empties the bucket as of a time. It is for a new leader, which can't know how many tokens the last one
+// spent.
 func (l *Limiter) Drain(at time.Time) {
 	l.bucket = rate.NewLimiter(l.bucket.Limit(), l.bucket.Burst())
 	l.bucket.ReserveN(at, l.bucket.Burst())
@@ -74,7 +75,7 @@ type rateKey struct {
 	setting string
 }
 
-// dropFullBuckets bounds the subjects that are remembered: a full bucket is as good as none.
+// dropFullBuckets keeps the map of buckets small. A subject with no bucket gets a full one, so nothing is lost.
 func (l *Limiter) dropFullBuckets(now time.Time) {
 	for key, bucket := range l.rates {
 		if l.tokens(bucket, now) >= float64(bucket.Burst()) {

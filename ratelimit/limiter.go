@@ -34,7 +34,7 @@ type Request struct {
 	Limits   Limits
 }
 
-// Limits are a policy's own, resolved for one pod. They only add to reseat's.
+// Limits are a policy's own, resolved for one pod. They apply on top of reseat's.
 type Limits struct {
 	// Window is the sliding stretch of time that Quotas count over.
 	Window time.Duration
@@ -102,10 +102,10 @@ type Limiter struct {
 // ticket is a move in flight.
 type ticket struct {
 	entry *entry
-	// landings are the nodes that could win, then the one that did.
+	// landings are the nodes where the replacement could land, and once it is bound only its node.
 	landings cluster.NodeSet
 	subjects [subjects]cluster.Key
-	// owes are the buckets that are charged once the API server has answered.
+	// owes are the buckets that are still to be charged, once the API server has answered.
 	owes []*rate.Limiter
 }
 
@@ -118,8 +118,7 @@ func New(config Config) *Limiter {
 	}
 }
 
-// Unpaced returns a Limiter for a rehearsal. It remembers what l remembers, and
-// its bucket never runs out.
+// Unpaced returns a Limiter for a dry run. It has the same back-offs, and its token bucket never runs out.
 func (l *Limiter) Unpaced() *Limiter {
 	unpaced := New(Config{QPS: float64(rate.Inf), Burst: MaxInFlight, Backoff: l.config.Backoff})
 	for subject, b := range l.backoffs {

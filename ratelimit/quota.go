@@ -14,7 +14,8 @@ type entry struct {
 	expires  time.Time
 	strategy string
 	optional bool
-	// open marks a move in flight, which counts however old it is.
+	// open marks a move in flight, which counts however old it is. void marks one that was cancelled, which never
+	// counts.
 	open bool
 	void bool
 }
@@ -24,7 +25,7 @@ type history map[cluster.Key][]*entry
 
 func (h history) add(r Request, now time.Time) *entry {
 	whole := Cluster.of(nil)
-	// Sweeping once the oldest is well past its time keeps the cost per move constant.
+	// Expired entries are dropped in batches, at most once an hour, which keeps the cost of each move constant.
 	if all := h[whole]; len(all) > 0 && now.Sub(all[0].expires) > time.Hour {
 		for subject, entries := range h {
 			if h[subject] = slices.DeleteFunc(entries, func(e *entry) bool { return !e.open && e.expires.Before(now) }); len(h[subject]) == 0 {
@@ -96,8 +97,8 @@ func (l *Limiter) OverLimit(r Request, now time.Time) *move.Hold {
 	return l.overRate(r, now)
 }
 
-// sooner returns what could make room before the time at which a limit does: the
-// end of a move if there is no such time, or the refusal of one not yet answered.
+// sooner returns the event that could make room before the time frees. That is the end of a move, if there is no
+// such time, or if a move whose call is unanswered may yet be cancelled.
 func (l *Limiter) sooner(frees time.Time) move.Wake {
 	if frees.IsZero() || l.owed(l.bucket) > 0 {
 		return move.OnMoves

@@ -8,8 +8,8 @@ import (
 	"reseat.dev/reseat/internal/cluster"
 )
 
-// byClass yields a workload's bound, live pods by class, for the classes
-// that keep takes. What replicas have in common is then worked out once.
+// byClass groups a workload's bound, live pods by class, so that what replicas have in common is worked out once.
+// It leaves out the classes for which keep is false.
 func (v *View) byClass(workload cluster.Key, keep func(*cluster.PodClass) bool) iter.Seq2[*cluster.PodClass, []cluster.Resident] {
 	return func(yield func(*cluster.PodClass, []cluster.Resident) bool) {
 		residents := v.residentsOf(workload, keep)
@@ -51,8 +51,8 @@ func (v *View) residentsOf(workload cluster.Key, keep func(*cluster.PodClass) bo
 	return residents
 }
 
-// census is where the pods are that an affinity term matches. A terminating pod
-// is as good as gone.
+// census lists the pods that an affinity term matches, with the topology domain of each. It leaves out terminating
+// pods.
 type census struct {
 	term     *cluster.Term
 	topology *cluster.Topology
@@ -65,7 +65,7 @@ type match struct {
 	pod    *cluster.Pod
 }
 
-// census counts the term's matches, or only those that also takes if it isn't nil.
+// census finds the term's matches. If also is not nil, a pod's class must pass that too.
 func (v *View) census(term *cluster.Term, also func(*cluster.PodClass) bool) census {
 	c := census{term: term, topology: v.Topology(term.TopologyKey)}
 	for group := range v.SelectTerm(term) {

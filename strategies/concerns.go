@@ -25,8 +25,8 @@ func (v *View) ownNode(change move.Change) []move.Scope {
 	return nil
 }
 
-// neighbours returns the workloads that have a rule about other pods, as told
-// by has, and whose rule the change to a pod or a node may have upset.
+// neighbours returns the workloads whose rule about other pods may be broken by a change to a pod or a node. The
+// function has says which classes have such a rule.
 func (v *View) neighbours(change move.Change, has func(*cluster.PodClass) bool) []move.Scope {
 	var touched []*cluster.Pod
 	for _, object := range []cluster.Object{change.Old, change.New} {
@@ -58,7 +58,7 @@ func (v *View) neighbours(change move.Change, has func(*cluster.PodClass) bool) 
 				continue
 			}
 			for _, resident := range group.Residents {
-				// Only bare pods share a class and not a workload.
+				// One pod of a group stands for its workload, except that each bare pod is a workload of its own.
 				if add(resident.Pod); !group.Bare() {
 					break
 				}

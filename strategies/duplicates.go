@@ -107,7 +107,8 @@ func (s *Duplicates) twinsOf(v *View, of *cluster.Pod, pods []*cluster.Pod) (set
 	return set, others
 }
 
-// hosts counts the nodes that could take a twin, up to one for each.
+// hosts counts the nodes that could take one of the twins. It stops at one node for each twin, since more would
+// change nothing.
 func (t twins) hosts(v *View) (open int, down returning) {
 	rules := t.pods[0].Rules
 	matches := v.NodeMatches(rules)
@@ -121,7 +122,7 @@ func (t twins) hosts(v *View) (open int, down returning) {
 	return open, down
 }
 
-// share is the most that one of that many nodes needs to hold.
+// share is how many twins one node holds if they are spread evenly over that many nodes, rounded up.
 func (t twins) share(nodes int) int { return ceilDiv(len(t.pods), max(1, nodes)) }
 
 func (t twins) excess(v *View) []Proposal {

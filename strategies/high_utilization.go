@@ -160,9 +160,8 @@ func (c *consolidation) plan() []*cluster.NodeState {
 	}
 }
 
-// spare returns how many of the candidates one round should try to empty. Where
-// every node is under-used, it stops before those that stay would, taken together,
-// pass the thresholds.
+// spare returns how many of the candidates one round should try to empty. If every node is under-used, it leaves
+// enough of them that their mean use stays within the thresholds.
 func (c *consolidation) spare(candidates []*cluster.NodeState) int {
 	most := min(len(candidates), len(c.occupied)-1, maxEmptiedTogether)
 	if most <= 1 || c.underUsed < len(c.occupied)+len(c.empty) {

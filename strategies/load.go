@@ -24,7 +24,8 @@ func loadConcerns(change move.Change) []move.Scope {
 
 func ratio(part, whole int64) float64 { return float64(part) / float64(max(1, whole)) }
 
-// load is the larger of a node's CPU and memory shares, with times × pod added.
+// load is the larger of a node's CPU and memory shares. Here and below, times is 1 to add the pod to the node, -1
+// to take it away, and 0 to ignore it.
 func load(node *cluster.NodeState, pod *cluster.Pod, times int64) float64 {
 	cpu, memory := node.Staying.NonZero.MilliCPU, node.Staying.NonZero.Memory
 	if times != 0 {
@@ -83,7 +84,7 @@ func (bs bounds) readBy(m *meter) bounds {
 	return bs
 }
 
-// erring returns the same bounds, on readings that err to one side.
+// erring returns the same bounds, applied to the lowest, the mean or the highest of the recent usage samples.
 func (bs bounds) erring(s side) bounds {
 	bs = slices.Clone(bs)
 	for i := range bs {
@@ -105,8 +106,8 @@ func (bs bounds) aroundMean(nodes []*cluster.NodeState, direction float64) bound
 	return around
 }
 
-// measures reports whether the node has every resource, and a sample if that is
-// needed. One that lacks a GPU is not at 0% of it.
+// measures reports whether the node has every resource, and a usage sample if one is needed. A node without a GPU
+// is left out, and does not count as using 0% of one.
 func (bs bounds) measures(node *cluster.NodeState) bool {
 	return !slices.ContainsFunc(bs, func(b bound) bool {
 		return b.resource != policy.MetricResource && node.Allocatable.Get(b.resource) == 0 || !b.meter.measures(node)

@@ -35,7 +35,7 @@ func (s *LowNodeLoad) usageNeed() (cluster.UsageNeed, bool) {
 	for _, pool := range s.pools() {
 		condition := pool.condition()
 		need.Wanted = max(need.Wanted, condition.ConsecutiveAbnormalities)
-		// The run of hot samples must still be in sight after some that were not.
+		// Keep enough samples to see a full run of hot ones, followed by the normal ones that would end it.
 		need.Samples = max(need.Samples, 2*condition.ConsecutiveAbnormalities+condition.ConsecutiveNormalities)
 	}
 	return need, !s.Paused
@@ -102,7 +102,7 @@ func (s *LowNodeLoad) Guard(v *View, pod *cluster.Pod) Objection {
 	}
 }
 
-// meter reads the last sample alone: it is anomalyCondition that rules out spikes.
+// meter reads only the last sample, because anomalyCondition already rules out spikes.
 func (s *LowNodeLoad) meter(v *View, prodOnly bool) *meter {
 	return &meter{
 		v: v, usage: v.Usage(""), span: 1, prodOnly: prodOnly, rawSizes: map[*cluster.Node]cluster.Amount{},
@@ -168,7 +168,8 @@ func (p *poolSurvey) balance() {
 		overflow := overflow{
 			v: p.v, high: tier.high, ceiling: p.ceiling, targets: targets, samples: p.pool.condition().ConsecutiveAbnormalities,
 			admits: func(to *cluster.NodeState) bool { return p.poolOf(to) == p.pool },
-			// Relief is at most a few whole nodes, so it decides only within a tier.
+			// The bias is larger than any pod's relief can be, so pods are ordered by tier first and by relief
+			// second.
 			bias: func(pod *cluster.Pod) float64 { return -100 * float64(pod.Tier()) },
 		}
 		overflow.drain(hot[i], func(node *cluster.NodeState) float64 { return p.weighted(tier.high, node) })
@@ -189,8 +190,8 @@ func weightOf(weights map[string]int64, resource corev1.ResourceName) int64 {
 	return 1
 }
 
-// isHot reports whether the node is over its bounds now, and either was so for a
-// long enough run of samples or has been in all of the few that it has.
+// isHot reports whether the node is over its bounds now, and has been for enough samples in a row. With fewer
+// samples than that, it must have been over in all of them.
 func (p *poolSurvey) isHot(high bounds, node *cluster.NodeState) bool {
 	if high.excess(node, nil, 0) == 0 {
 		return false

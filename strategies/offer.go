@@ -76,9 +76,9 @@ func (v *View) offerAll(find func() []Proposal) {
 	}
 }
 
-// relieve moves pods off one source after another. After each move it starts
-// again from the worst, so that sources come down together. Behind says that a
-// worse source is waiting its turn, and will want the room.
+// relieve moves pods off one source node after another. After each move it starts again from the worst source, so
+// that their loads fall together. It tells propose, with behind, that a worse source is waiting for the throttle
+// and will need the room.
 func (v *View) relieve(sources func() []*cluster.NodeState, propose func(source *cluster.NodeState, behind bool) []Proposal) {
 	done := make([]bool, len(v.Nodes()))
 	behind := false
@@ -100,7 +100,8 @@ func (v *View) relieve(sources func() []*cluster.NodeState, propose func(source 
 	}
 }
 
-// givenUpOn spares a look at every pod in the cluster once the planner will hear of none.
+// givenUpOn reports whether the search budget would pass over every pod of the node, so that they need not be
+// weighed.
 func (v *View) givenUpOn(source *cluster.NodeState) bool {
 	return v.GivenUp != nil && len(source.Pools) > 0 &&
 		!slices.ContainsFunc(source.Pools, func(pool cluster.Pool) bool { return !v.GivenUp(pool.Rules) })
@@ -143,14 +144,14 @@ func (v *View) Compare(a, b *Proposal) int {
 	); order != 0 {
 		return order
 	}
-	if order := falseFirst(a.crowds(), b.crowds()); order != 0 {
+	if order := falseFirst(a.joinsSibling(), b.joinsSibling()); order != 0 {
 		return order
 	}
 	return v.compareCost(a.Pod, b.Pod)
 }
 
-// crowds reports whether the pod would land beside a replica of its own.
-func (p *Proposal) crowds() bool {
+// joinsSibling reports whether the pod would land beside a replica of its own.
+func (p *Proposal) joinsSibling() bool {
 	return p.Toward != nil && slices.ContainsFunc(p.Toward.Pods, func(other *cluster.Pod) bool {
 		return other.PodClass == p.Pod.PodClass || other.Owner.Kind == cluster.KindStatefulSet && other.Owner.UID == p.Pod.Owner.UID
 	})

@@ -9,8 +9,8 @@ import (
 	"reseat.dev/reseat/internal/move"
 )
 
-// enlist returns the open nodes that are to be filled. More than fewest must be
-// under-used for that to begin, and each then stays a target until the effort ends.
+// enlist returns the open nodes that are to be filled. Filling begins once more than fewest nodes are under-used.
+// Each of those then stays a target until the effort ends.
 func (v *View) enlist(nodes, under []*cluster.NodeState, fewest int) (targets []*cluster.NodeState) {
 	if len(under) > fewest {
 		for _, node := range under {
@@ -30,18 +30,18 @@ type overflow struct {
 	v             *View
 	high, ceiling bounds
 	targets       []*cluster.NodeState
-	// samples is how many a source needs, if usage is measured.
+	// samples is how many usage samples a source needs before a pod leaves it, if usage is measured.
 	samples int
 	// admits narrows the nodes that may take a pod, and bias is added to a pod's
 	// severity. Either may be nil.
 	admits func(*cluster.NodeState) bool
 	bias   func(*cluster.Pod) float64
-	// roomiest has, for each ceiling, the target with the most left under it. It is nil
-	// until a pod has found no target, and again after each move.
+	// roomiest has, for each ceiling, the target with the most room under it. It is worked out when a pod first
+	// finds no target, and forgotten after each move.
 	roomiest []*cluster.NodeState
 }
 
-// drain takes the worst source first.
+// drain moves pods off the sources, starting with the one whose badness is highest.
 func (o *overflow) drain(sources []*cluster.NodeState, badness func(*cluster.NodeState) float64) {
 	if len(o.targets) == 0 || len(sources) == 0 {
 		return
@@ -96,7 +96,7 @@ func (o *overflow) findRoomiest() {
 	}
 }
 
-// tooLarge spares a look at every target for each pod that none could take.
+// tooLarge reports whether the pod would not even fit the roomiest target, which saves trying all the others.
 func (o *overflow) tooLarge(pod *cluster.Pod) bool {
 	for i, node := range o.roomiest {
 		if o.ceiling[i:i+1].excess(node, pod, 1) > 0 {

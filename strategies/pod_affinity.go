@@ -62,19 +62,19 @@ func (*PodAffinity) Propose(v *View, workload cluster.Key) {
 	})
 }
 
-// needs is where the pods are that a class's required affinity asks for.
+// needs has, for each term of a class's required affinity, where the pods that it asks for are.
 type needs struct {
 	byTerm []census
-	// selfish pods match their own terms, so the first of them may go anywhere.
-	selfish bool
+	// matchesItself says that the class matches its own terms, so the scheduler lets its first pod go anywhere.
+	matchesItself bool
 }
 
-// needsOf counts as the scheduler does: only a pod that matches every term meets any.
+// needsOf counts as the scheduler does: a pod counts for a term only if it matches all the other terms too.
 func (v *View) needsOf(t *cluster.PodClass) needs {
 	matchesAll := func(other *cluster.PodClass) bool {
 		return !slices.ContainsFunc(t.Affinity, func(term cluster.Term) bool { return !v.Matches(&term, other) })
 	}
-	n := needs{selfish: matchesAll(t)}
+	n := needs{matchesItself: matchesAll(t)}
 	for i := range t.Affinity {
 		n.byTerm = append(n.byTerm, v.census(&t.Affinity[i], matchesAll))
 	}
@@ -84,15 +84,15 @@ func (v *View) needsOf(t *cluster.PodClass) needs {
 // unmet returns a term that would not hold for the pod on that node, or nil.
 func (n needs) unmet(pod *cluster.Pod, node *cluster.NodeState) *cluster.Term {
 	for _, c := range n.byTerm {
-		if count, _ := c.beside(pod, node); count == 0 && (!n.selfish || len(c.matches) > 1) {
+		if count, _ := c.beside(pod, node); count == 0 && (!n.matchesItself || len(c.matches) > 1) {
 			return c.term
 		}
 	}
 	return nil
 }
 
-// unlanded holds a move while a pod that it would follow is only expected on its
-// node. The scheduler can't follow that yet.
+// unlanded holds a move while the pod that it would follow is only assumed on its new node. Until that pod is
+// bound, the scheduler would not put this one beside it.
 func (n needs) unlanded() *move.Hold {
 	if slices.ContainsFunc(n.byTerm[0].matches, func(m match) bool { return m.pod.Assumed && !m.pod.Ready }) {
 		return move.Holdf(move.RoomReserved, move.OnMoves, "a pod that it must be near is being moved, and has yet to land")

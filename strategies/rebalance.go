@@ -38,8 +38,9 @@ func (s *Rebalance) Check(r *policy.Report) {
 }
 
 const (
-	// A rebalance starts at a gap of clearGap, or of half the mean load if that is
-	// worth clearPods pods. It stops at stopShare of that gap.
+	// By default a rebalance starts at a gap in load of clearGap. In a lightly loaded cluster it starts sooner, at
+	// half the mean load or the load of clearPods typical pods, whichever is more. It stops at stopShare of its
+	// start gap.
 	clearGap  = 0.25
 	clearPods = 10
 	stopShare = 0.2
@@ -92,12 +93,13 @@ type rebalancing struct {
 	*Rebalance
 	*meter
 	v *View
-	// nodes are the open ones, fullest first, and order their indexes. loads is by index.
+	// nodes are the open ones, fullest first, and order has their indexes in the same order. loads is by node
+	// index.
 	nodes []*cluster.NodeState
 	order []int
 	loads []float64
 	pools map[*cluster.NodeRules]*pool
-	// emptiest has a pool's first target, or nil. Most pools need no more than that.
+	// emptiest caches the emptiest node that pods with given rules could run on, or nil if there is none.
 	emptiest map[*cluster.NodeRules]*cluster.NodeState
 }
 
@@ -105,7 +107,8 @@ type rebalancing struct {
 type pool struct {
 	// emptiest is nil until it is needed, and again after each move.
 	emptiest []*cluster.NodeState
-	// mean is zero until it is needed. It gives the nodes that are down their share.
+	// mean is the pool's mean load, counting the nodes that are down but expected back. It is zero until it is
+	// needed.
 	mean float64
 	down returning
 }
@@ -181,16 +184,16 @@ func (r *rebalancing) gaps(source *cluster.NodeState, mean float64) (start, stop
 	return start, cmp.Or(r.StopGap/100, stopShare*start)
 }
 
-// due reports whether the gap between two nodes calls for a move. With a mean
-// of zero it errs towards yes, which makes it a cheap first test.
+// due reports whether the gap between two nodes calls for a move. Passing a mean of zero gives the lowest start
+// gap possible, so a no is then final and saves working out the mean.
 func (r *rebalancing) due(source, target *cluster.NodeState, mean float64) bool {
 	start, stop := r.gaps(source, mean)
 	gap := r.lead(source, target)
 	return gap >= start-tolerance || gap > stop+tolerance && (r.v.Effort.Sources[source.Name] || r.v.Effort.Targets[target.Name])
 }
 
-// anyDue rules out most sources with no look at their pods. The emptiest node of
-// all is often one that none of them could run on.
+// anyDue reports whether any of the source's pods could have a target, without looking at each pod. It goes by
+// pool, because the emptiest node of all is often one that none of them could run on.
 func (r *rebalancing) anyDue(source *cluster.NodeState) bool {
 	if len(r.v.Effort.Targets) == 0 && !r.due(source, r.nodes[len(r.nodes)-1], 0) {
 		return false
@@ -215,7 +218,8 @@ func (r *rebalancing) propose(source *cluster.NodeState, behind bool) []Proposal
 			if !r.due(source, target, 0) || !r.v.Eligible(pod) || !r.due(source, target, r.meanOf(p, pod.Rules)) {
 				break
 			}
-			// A node near the mean leaves the room to the fuller one that is waiting.
+			// If a fuller source is waiting, or a node is still down, this source gives up no pod that would take
+			// it below the mean.
 			if (behind || p.down.count > 0) && r.halfway(source, pod, -1) < p.mean {
 				break
 			}
@@ -249,9 +253,9 @@ func (m *meter) halfway(node *cluster.NodeState, pod *cluster.Pod, times int64) 
 	return (m.load(node, pod, 0) + m.load(node, pod, times)) / 2
 }
 
-// relief is how far a move lowers the sum of squared loads, weighted by node
-// size. It is zero unless the higher of the two loads falls too: size is taken
-// in the source's scarcer resource, so the sum alone could go round in circles.
+// relief is how far a move lowers the sum of squared loads, weighted by node size. It is zero unless the higher of
+// the two loads falls too. Node size is measured in whichever resource is scarcer on the source, so without that
+// test a series of moves could each lower the sum and end where it began.
 func (m *meter) relief(pod *cluster.Pod, from, to *cluster.NodeState) float64 {
 	fromBefore, fromAfter, toBefore, toAfter := m.load(from, pod, 0), m.load(from, pod, -1), m.load(to, pod, 0), m.load(to, pod, 1)
 	if max(fromAfter, toAfter) > fromBefore-tolerance {

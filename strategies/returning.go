@@ -20,14 +20,15 @@ type returning struct {
 	until time.Time
 }
 
-// expect counts the node if it is down, and should soon take such pods again.
+// expect adds the node to r if it is down and should soon take such pods again, and reports whether it did.
 func (v *View) expect(r *returning, rules *cluster.NodeRules, node *cluster.NodeState) bool {
 	if node.Open() {
 		return false
 	}
 	since := node.Since
 	if node.Silent && node.Ready {
-		// However long the power was out, the nodes' time to boot starts with the control plane's.
+		// The Lease may have expired long ago, when the power went. So the grace runs from when reseat found it
+		// expired.
 		since = cluster.Get[*cluster.ExpiredLease](v.Cluster, cluster.Key{Kind: cluster.KindLease, Name: node.Name}).Found
 	}
 	until := since.Add(v.DownGrace)

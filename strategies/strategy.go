@@ -14,7 +14,7 @@ import (
 // Each is also either a WorkloadStrategy or a ClusterStrategy.
 type Strategy interface {
 	policy.Args
-	// Rank is the best rank among its proposals.
+	// Rank is the most important rank that any of its proposals can have.
 	Rank() move.Rank
 	// Covers reports whether its arguments let it move such a pod.
 	Covers(namespace string, labels map[string]string) bool
@@ -34,7 +34,7 @@ type ClusterStrategy interface {
 	Balance(v *View)
 }
 
-// Guard is a strategy with a measure that other moves could raise.
+// Guard is a strategy that objects to other strategies' moves when they would undo its own work.
 type Guard interface {
 	// Guard returns its test of the pod's landings, or nil if none could harm it.
 	Guard(v *View, pod *cluster.Pod) Objection
@@ -53,13 +53,13 @@ type Proposal struct {
 	// Toward is the node that the strategy has in mind for the pod, if any.
 	Toward *cluster.NodeState
 
-	// Helps reports whether landing there lowers the strategy's measure. If it
-	// is nil any other node does, and for a clean-up the pod's own too.
+	// Helps reports whether landing on a node would mend or lessen the fault. If it is nil, any other node would,
+	// and for a clean-up so would the pod's own.
 	Helps func(to *cluster.NodeState) bool
 	// Leaves is the topology key of the domain that the pod should leave, if that
 	// is more than its node.
 	Leaves string
-	// Relapse says that if this pod came from such a move, that move failed.
+	// Relapse says that if this strategy's own move made the pod, that move counts as a failure.
 	Relapse bool
 	// Consolidates says that the pod's node is being emptied for the sake of using fewer.
 	Consolidates bool

@@ -14,7 +14,7 @@ type Screener interface {
 	Suspects(v *View) iter.Seq[*cluster.Workload]
 }
 
-// Suspects returns the strategy's, or every workload if it is no Screener.
+// Suspects returns the workloads that a full pass must look at: a Screener's own list, or else all of them.
 func (v *View) Suspects(strategy WorkloadStrategy) iter.Seq[*cluster.Workload] {
 	if screener, ok := strategy.(Screener); ok {
 		return screener.Suspects(v)

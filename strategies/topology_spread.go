@@ -108,9 +108,9 @@ func (s *TopologySpread) Guard(v *View, pod *cluster.Pod) Objection {
 	}
 }
 
-// layoutsOf returns the layouts of those constraints of holder that the strategy
-// acts on and that count pods like counted. A StatefulSet's pods each have a
-// class of their own, so equal layouts are shared through known.
+// layoutsOf returns a layout for each spread constraint of holder that the strategy acts on and that selects pods
+// of the class counted. Each pod of a StatefulSet has a class of its own, so known keeps their equal layouts from
+// being built again.
 func (s *TopologySpread) layoutsOf(v *View, holder, counted *cluster.PodClass, known *[]*layout) []*layout {
 	constraints := holder.Spread
 	if len(constraints) == 0 {
@@ -178,8 +178,8 @@ func (l *layout) reachable(v *View, domain cluster.Domain) bool {
 	return slices.ContainsFunc(l.domains[domain], func(node *cluster.NodeState) bool { return v.takes(l.matches, node) })
 }
 
-// extremes returns the most pods in any domain, and the fewest in one that could
-// take another. A domain that none can reach is no reason to move.
+// extremes returns the most pods in any domain, and the fewest in a domain that could take another. A domain that
+// no pod can reach is no reason to move one.
 func (l *layout) extremes(v *View) (most, fewest int) {
 	for _, count := range l.counts {
 		most = max(most, count)
@@ -224,9 +224,9 @@ func (l *layout) excess(v *View, residents []cluster.Resident) []Proposal {
 			continue
 		}
 		// Taking a pod that shares its node saves a later move. This stays below 1, so it only breaks ties.
-		crowding := 1 - 1/float64(perNode[resident.Node])
+		sharing := 1 - 1/float64(perNode[resident.Node])
 		proposal := Proposal{
-			Pod: resident.Pod, Rank: l.rank(), Severity: float64(here-fewest) + crowding, Leaves: l.TopologyKey,
+			Pod: resident.Pod, Rank: l.rank(), Severity: float64(here-fewest) + sharing, Leaves: l.TopologyKey,
 			Why: fmt.Sprintf("%s=%s has %d such pods and another has %d, beyond a skew of %d", l.TopologyKey, l.topology.Values[from], here, fewest, l.MaxSkew),
 			Helps: func(node *cluster.NodeState) bool {
 				to, ok := l.domainOf(node)

@@ -63,15 +63,15 @@ func usageConcerns(m measurer, change move.Change) []move.Scope {
 	return loadConcerns(change)
 }
 
-// side is the way in which a reading errs.
+// side says which of the recent usage samples a reading takes.
 type side uint8
 
 const (
 	// likely is the mean of the recent samples.
 	likely side = iota
-	// least is what a node is sure to use, and so decides whether it gives up pods.
+	// least is the lowest of them. It decides whether a node gives up pods, so that a spike moves nothing.
 	least
-	// most is what it may be using, and so decides whether it takes one.
+	// most is the highest of them. It decides whether a node takes a pod, so that a dip fills nothing.
 	most
 )
 
@@ -83,8 +83,7 @@ type meter struct {
 	usage *cluster.Usage
 	// span is how many of the last samples a reading covers.
 	span int
-	// life is the age at which the last sample expires, and gap the silence that
-	// cuts off the samples before it.
+	// life is the age at which the last sample expires. Samples from before a silence longer than gap are ignored.
 	life, gap time.Duration
 	prodOnly  bool
 	// rawSizes, if not nil, keeps what Koordinator's annotation says of each node.
@@ -209,7 +208,7 @@ func loadOf(node *cluster.NodeState, used cluster.Amount) float64 {
 	return max(ratio(used.MilliCPU, node.Allocatable.MilliCPU), ratio(used.Memory, node.Allocatable.Memory))
 }
 
-// lead is by how much one node's load is sure to exceed another's.
+// lead is the source's lowest recent load less the target's highest.
 func (m *meter) lead(source, target *cluster.NodeState) float64 {
 	return loadOf(source, m.used(source, least)) - loadOf(target, m.used(target, most))
 }

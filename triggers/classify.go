@@ -1,6 +1,6 @@
 // Package triggers turns what happens in the cluster into keys on a
 // rate-limited work queue. It drops noise, lets opened nodes settle, and
-// remembers what each held key is waiting for.
+// keeps each waiting key in one named state.
 package triggers
 
 import (

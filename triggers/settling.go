@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// settleStretch caps how far other nodes' openings can stretch one node's wait.
+	// settleStretch caps a node's wait at that many settle times, however many other nodes open after it.
 	settleStretch = 10
-	// daemonPatience caps the wait for a node's DaemonSet pods.
-	daemonPatience = 5 * time.Minute
+	// daemonTimeout caps the wait for a node's DaemonSet pods.
+	daemonTimeout = 5 * time.Minute
 	// flapMemory is how long a node must stay open for its flaps to be forgotten.
 	flapMemory = 2 * time.Minute
 )
@@ -21,7 +21,7 @@ const (
 // Settling tracks the nodes that have just opened. Storage and network come up
 // after a node does, and nodes tend to come in groups.
 type Settling struct {
-	quiet      time.Duration
+	settleTime time.Duration
 	nodes      map[string]Opening
 	lastOpened time.Time
 	flaps      map[string]flapping
@@ -39,22 +39,22 @@ type flapping struct {
 	closed bool
 }
 
-// NewSettling lets a node settle once no other has opened for the quiet time.
-func NewSettling(quiet time.Duration) *Settling {
-	return &Settling{quiet: quiet, nodes: map[string]Opening{}, flaps: map[string]flapping{}}
+// NewSettling lets a node settle once no other has opened for the settle time.
+func NewSettling(settleTime time.Duration) *Settling {
+	return &Settling{settleTime: settleTime, nodes: map[string]Opening{}, flaps: map[string]flapping{}}
 }
 
 // Adopt takes in the nodes that opened shortly before reseat could see them.
 func (s *Settling) Adopt(c *cluster.Cluster, now time.Time) {
 	for _, node := range c.Nodes() {
-		if !node.Open() || now.Sub(node.Since) >= daemonPatience || s.Has(node.Name) {
+		if !node.Open() || now.Sub(node.Since) >= daemonTimeout || s.Has(node.Name) {
 			continue
 		}
 		since := node.Since
 		if since.After(now) {
 			since = now // its clock is ahead of ours
 		}
-		if now.Sub(since) < s.quiet || unreadyDaemon(c, node) != nil {
+		if now.Sub(since) < s.settleTime || unreadyDaemon(c, node) != nil {
 			change := move.Change{What: move.NodeOpened, New: node.Node}
 			s.open(Opening{change, CauseOf(change, since)})
 		}
@@ -72,7 +72,8 @@ func (s *Settling) Opened(change move.Change, cause move.Cause) {
 	}
 	flap.opened, flap.closed = cause.At, false
 	s.flaps[cause.Node] = flap
-	// A node opens in steps: its Lease, Ready, then its taints. The first that says much names the cause.
+	// A node opens in steps: its Lease is renewed, it turns Ready, and its taints go. The first step after the
+	// Lease names the cause.
 	if first, ok := s.nodes[cause.Node]; ok && first.Cause.Detail != leaseRenewed {
 		cause.Detail = first.Cause.Detail
 	}
@@ -130,12 +131,12 @@ func (s *Settling) Awaits(c *cluster.Cluster, node *cluster.NodeState) string {
 func (s *Settling) Settle(c *cluster.Cluster, now time.Time) (settled []Opening, next time.Time) {
 	for name, opening := range s.nodes {
 		opened := opening.Cause.At
-		end := move.Earliest(s.lastOpened.Add(s.quiet), opened.Add(settleStretch*s.quiet))
-		if calmed := opened.Add(s.penalty(s.flaps[name])); calmed.After(end) {
-			end = calmed
+		end := move.Earliest(s.lastOpened.Add(s.settleTime), opened.Add(settleStretch*s.settleTime))
+		if stable := opened.Add(s.penalty(s.flaps[name])); stable.After(end) {
+			end = stable
 		}
 		if node := c.Node(name); !now.Before(end) && node != nil && unreadyDaemon(c, node) != nil {
-			end = opened.Add(daemonPatience)
+			end = opened.Add(daemonTimeout)
 		}
 		if now.Before(end) {
 			next = move.Earliest(next, end)
@@ -150,12 +151,12 @@ func (s *Settling) Settle(c *cluster.Cluster, now time.Time) (settled []Opening,
 	return settled, next
 }
 
-// penalty forgives one reboot, and doubles with each flap after that.
+// penalty is a flapping node's extra wait. There is none for one reboot, and it doubles with each flap after that.
 func (s *Settling) penalty(flap flapping) time.Duration {
 	if flap.count < 2 {
 		return 0
 	}
-	return min(s.quiet<<min(flap.count-1, 5), daemonPatience)
+	return min(s.settleTime<<min(flap.count-1, 5), daemonTimeout)
 }
 
 func unreadyDaemon(c *cluster.Cluster, node *cluster.NodeState) *cluster.Pod {

@@ -44,7 +44,7 @@ func newFeed(take func(context.Context) (*Snapshot, error)) *feed {
 }
 
 func (f *feed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.Context(), answerTimeout)
 	defer cancel()
 	e, err := f.current(ctx)
 	if err != nil {

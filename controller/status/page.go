@@ -30,8 +30,8 @@ const (
 		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 	// maxLookups bounds the questions about single pods and nodes that wait at once.
 	maxLookups = 4
-	// patience is how long a request waits for the controller.
-	patience = 20 * time.Second
+	// answerTimeout is how long a request waits for the controller.
+	answerTimeout = 20 * time.Second
 )
 
 // Source answers the page's questions. It is the controller, and it decides how
@@ -53,7 +53,7 @@ func ServePage(ctx context.Context, address string, source func() Source) (stop 
 	logger := klog.FromContext(ctx)
 	server := &http.Server{
 		Handler: guard(newPage(source), bound.IP.IsLoopback()), ErrorLog: log.New(quietLog{logger}, "", 0), MaxHeaderBytes: 64 << 10,
-		ReadTimeout: 2 * patience, WriteTimeout: 2 * patience, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		ReadTimeout: 2 * answerTimeout, WriteTimeout: 2 * answerTimeout, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 	}
 	var serving sync.WaitGroup
 	serving.Go(func() {
@@ -134,7 +134,7 @@ func lookup[T any](p *page, ask func(context.Context, Source, url.Values) (*T, e
 			http.Error(w, "Too many questions are waiting. Ask again in a moment.", http.StatusTooManyRequests)
 			return
 		}
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		ctx, cancel := context.WithTimeout(r.Context(), answerTimeout)
 		defer cancel()
 		answer, err := ask(ctx, source, r.URL.Query())
 		<-p.lookups // before writing, so that a stuck browser keeps no place

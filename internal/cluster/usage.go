@@ -167,10 +167,10 @@ func (u *Usage) Needs(samples int) int { return min(samples, u.Wanted) }
 
 // Filling reports whether some node may yet get the samples that a decision wants.
 func (u *Usage) Filling() bool {
-	const patience = 10 * time.Minute
+	const fillTimeout = 10 * time.Minute
 	for _, node := range u.nodes {
 		if len(node.samples) < u.Wanted {
-			return u.Failure == "" && u.Polled.Sub(u.Since) < patience
+			return u.Failure == "" && u.Polled.Sub(u.Since) < fillTimeout
 		}
 	}
 	return false

@@ -68,7 +68,7 @@ func (c *Cluster) Workloads(namespace string) iter.Seq[*Workload] {
 
 // Replicas counts a workload's pods. It never trusts the owner's status, which lags.
 type Replicas struct {
-	// Desired is the owner's wish, or Live if the owner is not Known.
+	// Desired is the owner's replica count, or Live if the owner is not Known.
 	Desired int
 	Live    int
 	Serving int

@@ -17,6 +17,10 @@ func (t *Tracker) reviewPreparing(m *trackedMove, now time.Time, progress *Progr
 	switch {
 	case !t.stays(m.Pod) || t.revoked(m, now) != "":
 		t.withdraw(m, nil, now, progress)
+	case t.stability.Pause == stability.PauseUnknown:
+		if !progress.waitsUntil(m.Decided.Add(taintTimeout), now) {
+			t.withdraw(m, nil, now, progress)
+		}
 	case !t.taintsInForce(m, now, progress):
 		if !progress.waitsUntil(m.Decided.Add(taintTimeout), now) {
 			t.withdraw(m, move.Holdf(move.CannotSteer, 0, "the taint %s did not stay on its node", cluster.SteerTaint), now, progress)

@@ -131,7 +131,7 @@ func (p *Progress) waitsUntil(at, now time.Time) bool {
 // Review advances each move as far as the model now allows.
 func (t *Tracker) Review(now time.Time) Progress {
 	var progress Progress
-	if t.stability.CacheStale || t.stability.Pause == stability.PauseUnknown {
+	if t.stability.CacheStale {
 		return progress // a replacement may have turned Ready without the model showing it
 	}
 	wasOpen := t.limiter.Breaker.Open()

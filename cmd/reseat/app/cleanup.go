@@ -24,7 +24,7 @@ const cleanupTimeout = 5 * time.Minute
 type cleanup struct {
 	where                     installation
 	leaseNamespace, leaseName string
-	patience                  time.Duration
+	leaderTimeout             time.Duration
 
 	client     kube.Client
 	store      *state.Store
@@ -58,12 +58,12 @@ the state lifts a pause. While a leader renews the Lease, nothing is removed.`,
 	c.where.addFlags(cmd.Flags())
 	cmd.Flags().StringVar(&c.leaseName, "leader-elect-resource-name", defaultLease, "name of the Lease")
 	cmd.Flags().StringVar(&c.leaseNamespace, "leader-elect-resource-namespace", "", "namespace of the Lease; empty means --state-namespace")
-	cmd.Flags().DurationVar(&c.patience, "timeout", 30*time.Second, "how long to wait for a leader to stop")
+	cmd.Flags().DurationVar(&c.leaderTimeout, "timeout", 30*time.Second, "how long to wait for a leader to stop")
 	return cmd
 }
 
 func (c *cleanup) run(cmd *cobra.Command) error {
-	ctx, cancel := context.WithTimeout(cmd.Context(), c.patience+cleanupTimeout)
+	ctx, cancel := context.WithTimeout(cmd.Context(), c.leaderTimeout+cleanupTimeout)
 	defer cancel()
 	namespace, err := c.where.findOne(ctx, c.client)
 	if err != nil {
@@ -122,7 +122,7 @@ func (c *cleanup) awaitNoLeader(ctx context.Context, cmd *cobra.Command) error {
 		if time.Since(since) > duration {
 			return true, nil
 		}
-		if time.Since(started) > c.patience {
+		if time.Since(started) > c.leaderTimeout {
 			return false, fmt.Errorf("%q still holds Lease %s/%s: stop the controller first, or raise --timeout if it has just died", holder, c.leaseNamespace, c.leaseName)
 		}
 		return false, nil

@@ -12,8 +12,8 @@ import (
 	"reseat.dev/reseat/strategies"
 )
 
-// optInPatience bounds the time spent on the namespaces that have not opted in.
-const optInPatience = 10 * time.Second
+// optInTimeout bounds the time spent on the namespaces that have not opted in.
+const optInTimeout = 10 * time.Second
 
 // Plan is what reseat would do from now on, if nothing else changed.
 type Plan struct {
@@ -124,7 +124,7 @@ func (s *Situation) Plan(namespace string, progress func(format string, args ...
 	}
 
 	outsiders := slices.DeleteFunc(p.Outsiders(), func(name string) bool { return namespace != "" && name != namespace })
-	deadline := time.Now().Add(optInPatience)
+	deadline := time.Now().Add(optInTimeout)
 	for i, name := range outsiders {
 		progress("Trying the namespaces that have not opted in: %d of %d", i+1, len(outsiders))
 		prospect := Prospect{Namespace: name, Skipped: time.Now().After(deadline), Moves: []Move{}, Holds: []Hold{}}
