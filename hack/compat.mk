@@ -12,3 +12,4 @@ compat: ## Check that the last release's Go API, commands, flags, chart values, 
 baseline: ## At a release: make this checkout the one that make compat and the upgrade scenario compare with
 	go run ./hack/compat -update
 	$(apidiff) -update
+	go test -C e2e -count=1 -run '^TestUpgrade' . -record-release
