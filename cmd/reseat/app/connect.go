@@ -1,10 +1,12 @@
 package app
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -19,22 +21,41 @@ import (
 type connection struct {
 	kubeconfig string
 	context    string
+	// overrides are kubectl's other flags.
+	overrides      clientcmd.ConfigOverrides
+	requestTimeout string
 }
 
 func (c *connection) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, then the pod's own ServiceAccount)")
 	flags.StringVar(&c.context, "context", "", "kubeconfig context (default: the current one)")
+
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	// No supported API server takes a password, and the commands that take a namespace give it their own meaning.
+	none := clientcmd.FlagInfo{}
+	names.AuthOverrideFlags.Username, names.AuthOverrideFlags.Password, names.ContextOverrideFlags.Namespace = none, none, none
+	clientcmd.BindAuthInfoFlags(&c.overrides.AuthInfo, flags, names.AuthOverrideFlags)
+	clientcmd.BindClusterFlags(&c.overrides.ClusterInfo, flags, names.ClusterOverrideFlags)
+	clientcmd.BindContextFlags(&c.overrides.Context, flags, names.ContextOverrideFlags)
+	names.Timeout.Description = "how long one request to the API server may take, such as 30s; 0 sets no limit, and a watch never has one"
+	names.Timeout.BindStringFlag(flags, &c.requestTimeout)
 }
 
 func (c *connection) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.kubeconfig
 	rules.MigrationRules, rules.WarnIfAllMissing = nil, false
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context})
+	overrides := c.overrides
+	overrides.CurrentContext = c.context
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides)
 }
 
 // config finds the cluster by kubectl's rules, and failing that from inside it.
 func (c *connection) config() (*rest.Config, error) {
+	if user := &c.overrides.AuthInfo; user.Impersonate == "" && (user.ImpersonateUID != "" || len(user.ImpersonateGroups) > 0) {
+		return nil, errors.New("--as-group and --as-uid need --as")
+	}
 	loader := c.loader()
 	raw, err := loader.RawConfig()
 	switch {
@@ -63,7 +84,28 @@ func (c *connection) config() (*rest.Config, error) {
 	// client-go's five a second would delay Events and the state behind a burst of moves.
 	config.QPS, config.Burst = 50, 100
 	config.UserAgent = "reseat"
-	return config, nil
+	return config, c.override(config)
+}
+
+// override applies the flags that clientcmd would pass over. In a pod it ignores
+// --as and a client certificate, and it prefers a kubeconfig's token file to --token.
+func (c *connection) override(config *rest.Config) error {
+	user := &c.overrides.AuthInfo
+	if user.Impersonate != "" && config.Impersonate.UserName == "" {
+		config.Impersonate = rest.ImpersonationConfig{UserName: user.Impersonate, UID: user.ImpersonateUID, Groups: user.ImpersonateGroups}
+	}
+	config.CertFile, config.KeyFile = cmp.Or(config.CertFile, user.ClientCertificate), cmp.Or(config.KeyFile, user.ClientKey)
+	if user.Token != "" {
+		config.BearerTokenFile = ""
+	}
+	limit, err := clientcmd.ParseTimeout(cmp.Or(c.requestTimeout, "0"))
+	if err != nil || limit < 0 {
+		return fmt.Errorf("--request-timeout is %q, and must be 0 or a duration such as 30s", c.requestTimeout)
+	}
+	if limit > 0 {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return timeLimit{next, limit} })
+	}
+	return nil
 }
 
 // namespace returns the context's namespace, as kubectl would use it.

@@ -53,7 +53,7 @@ func (q *inquiry) addFlags(cmd *cobra.Command) {
 		sets[title] = pflag.NewFlagSet(title, pflag.ContinueOnError)
 	}
 	sets[generalFlags] = cmd.Flags()
-	q.connection.addFlags(cmd.Flags())
+	q.connection.addFlags(sets[connectionFlags])
 	cmd.Flags().StringArrayVar(&q.files, "from", nil, `read the cluster from what kubectl get -o yaml or -o json printed; "-" is standard input; may be repeated`)
 	cmd.Flags().VarP(&q.output, "output", "o", "json, yaml or wide")
 	q.whatIf.AddFlags(sets[whatIfFlags])

@@ -26,9 +26,10 @@ const (
 	generalFlags    = "Flags"
 	whatIfFlags     = "What-if flags, which change only the model and may be repeated"
 	controllerFlags = "The controller's flags, which default to what it has published"
+	connectionFlags = "Connection flags, as in kubectl"
 )
 
-var flagGroups = []string{generalFlags, whatIfFlags, controllerFlags}
+var flagGroups = []string{generalFlags, whatIfFlags, controllerFlags, connectionFlags}
 
 // groupFlags adds the sets to the command, and has --help list them apart.
 func groupFlags(cmd *cobra.Command, sets map[string]*pflag.FlagSet) {
@@ -38,12 +39,12 @@ func groupFlags(cmd *cobra.Command, sets map[string]*pflag.FlagSet) {
 	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
 		general := pflag.NewFlagSet(generalFlags, pflag.ContinueOnError)
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			if sets[whatIfFlags].Lookup(flag.Name) == nil && sets[controllerFlags].Lookup(flag.Name) == nil {
+			if !slices.ContainsFunc(flagGroups[1:], func(title string) bool { return sets[title].Lookup(flag.Name) != nil }) {
 				general.AddFlag(flag)
 			}
 		})
 		text := fmt.Sprintf("Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
-		for i, set := range []*pflag.FlagSet{general, sets[whatIfFlags], sets[controllerFlags]} {
+		for i, set := range []*pflag.FlagSet{general, sets[whatIfFlags], sets[controllerFlags], sets[connectionFlags]} {
 			text += fmt.Sprintf("\n%s:\n%s", flagGroups[i], set.FlagUsagesWrapped(120))
 		}
 		_, err := io.WriteString(cmd.OutOrStderr(), text)
