@@ -156,6 +156,7 @@ linters:
             - reseat.dev/reseat/internal/cluster
             - reseat.dev/reseat/internal/move
             - reseat.dev/reseat/internal/policy
+            - reseat.dev/reseat/internal/textutil
           deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
         stability:
           files: ["${config-path}/internal/stability/**", "!$test"]
@@ -215,6 +216,7 @@ linters:
             - reseat.dev/reseat/internal/kube
             - reseat.dev/reseat/internal/move
             - reseat.dev/reseat/internal/telemetry
+            - reseat.dev/reseat/internal/textutil
           deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
   exclusions:
     presets: [std-error-handling]

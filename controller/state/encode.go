@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/textutil"
 )
 
 // What each part may take. Together with the pause and the object's metadata
@@ -107,17 +107,17 @@ func (e *encoder) latestFirst(recent []move.Record) [][]byte {
 }
 
 func (e *encoder) record(r move.Record) []byte {
-	r.Why, r.Detail, r.Trigger = clip(r.Why), clip(r.Detail), clip(r.Trigger)
+	r.Why, r.Detail, r.Trigger = textutil.Clip(r.Why, textLimit), textutil.Clip(r.Detail, textLimit), textutil.Clip(r.Trigger, textLimit)
 	return marshal(e, &r)
 }
 
 func (e *encoder) backoff(b move.Backoff) []byte {
-	b.Why = clip(b.Why)
+	b.Why = textutil.Clip(b.Why, textLimit)
 	return marshal(e, &b)
 }
 
 func (e *encoder) request(r move.HeldRequest) []byte {
-	r.Detail, r.Fix = clip(r.Detail), clip(r.Fix)
+	r.Detail, r.Fix = textutil.Clip(r.Detail, textLimit), textutil.Clip(r.Fix, textLimit)
 	return marshal(e, &r)
 }
 
@@ -138,11 +138,4 @@ func fit[T any](items []T, room, share int, encode func(T) []byte) (kept [][]byt
 		kept, used = append(kept, text), used+len(text)+len(",")
 	}
 	return kept, room - used
-}
-
-func clip(text string) string {
-	if len(text) <= textLimit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:textLimit], "") + "…"
 }

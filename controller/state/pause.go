@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"reseat.dev/reseat/internal/kube"
+	"reseat.dev/reseat/internal/textutil"
 )
 
 // rereadDelay is short enough for a pause to take effect within a second even
@@ -24,13 +25,13 @@ func (s *Store) Pause(ctx context.Context, by, reason string) (Pause, error) {
 		if was.Paused && reason == "" {
 			return was
 		}
-		return Pause{Paused: true, By: clip(by), Reason: clip(reason), PausedAt: time.Now().UTC(), ResumedAt: was.ResumedAt}
+		return Pause{Paused: true, By: textutil.Clip(by, textLimit), Reason: textutil.Clip(reason, textLimit), PausedAt: time.Now().UTC(), ResumedAt: was.ResumedAt}
 	})
 }
 
 // Resume lifts a pause and closes the breaker, and returns what held before.
 func (s *Store) Resume(ctx context.Context, by string) (Pause, error) {
-	return s.setPause(ctx, func(Pause) Pause { return Pause{By: clip(by), ResumedAt: time.Now().UTC()} })
+	return s.setPause(ctx, func(Pause) Pause { return Pause{By: textutil.Clip(by, textLimit), ResumedAt: time.Now().UTC()} })
 }
 
 func (s *Store) setPause(ctx context.Context, next func(was Pause) Pause) (Pause, error) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/textutil"
 )
 
 // Name is the ConfigMap's name.
@@ -104,7 +105,7 @@ func decode(data map[string]string) (State, error) {
 	case written == "" && text == "":
 		return bare, nil
 	case written != strconv.Itoa(version):
-		return bare, fmt.Errorf("%w: its version is %q", ErrCorrupt, clip(written))
+		return bare, fmt.Errorf("%w: its version is %q", ErrCorrupt, textutil.Clip(written, textLimit))
 	case text == "":
 		return bare, nil
 	}

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"reseat.dev/reseat/internal/textutil"
 )
 
 // word is a key that some part of a policy knows.
@@ -179,32 +181,9 @@ func closest(typed string, names []string) string {
 		if abs := max(len(typed)-len(folded), len(folded)-len(typed)); abs >= least {
 			continue
 		}
-		if d := editDistance(typed, folded); d < least {
+		if d := textutil.EditDistance(typed, folded); d < least {
 			best, least = name, d
 		}
 	}
 	return best
-}
-
-// editDistance counts the insertions, deletions, changes and swaps of neighbours between two names.
-func editDistance(a, b string) int {
-	before, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		before, previous, row = previous, row, before
-		row[0] = i + 1
-		for j := range len(b) {
-			change := previous[j]
-			if a[i] != b[j] {
-				change++
-			}
-			row[j+1] = min(change, previous[j+1]+1, row[j]+1)
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				row[j+1] = min(row[j+1], before[j-1]+1)
-			}
-		}
-	}
-	return row[len(b)]
 }

@@ -22,6 +22,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"reseat.dev/reseat/internal/kube"
+	"reseat.dev/reseat/internal/textutil"
 )
 
 const (
@@ -58,7 +59,7 @@ type events struct {
 func startEvents(ctx context.Context, client kube.Client, upstream bool, dropped prometheus.Counter) *events {
 	host, _ := os.Hostname() // the fallback below is as good
 	e := &events{
-		client: client, instance: clip(cmp.Or(host, "reseat"), instanceLimit), upstream: upstream,
+		client: client, instance: oneLine(cmp.Or(host, "reseat"), instanceLimit), upstream: upstream,
 		recent: lru.New(recentTopics), dropped: dropped, seldom: rate.Sometimes{Interval: time.Hour},
 		ofMoves: make(chan *event, eventQueueLength), ofHolds: make(chan *event, eventQueueLength),
 		closing: make(chan struct{}), done: make(chan struct{}),
@@ -171,21 +172,18 @@ func (e *events) create(ctx context.Context, name string, ev *event) error {
 		ObjectMeta: metav1.ObjectMeta{Namespace: about.Namespace, Name: name},
 		EventTime:  metav1.NewMicroTime(cmp.Or(ev.at, time.Now())), Regarding: *about, Related: ev.related,
 		ReportingController: ev.controller, ReportingInstance: e.instance,
-		Type: severity, Action: ev.action, Reason: ev.reason, Note: clip(ev.note, noteLimit),
+		Type: severity, Action: ev.action, Reason: ev.reason, Note: oneLine(ev.note, noteLimit),
 	}, metav1.CreateOptions{})
 	return err
 }
 
-// clip makes text one printable line of at most limit bytes.
-func clip(text string, limit int) string {
+// oneLine makes text one printable line of at most limit bytes.
+func oneLine(text string, limit int) string {
 	text = strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r
 		}
 		return ' '
 	}, text)
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
+	return textutil.Clip(text, limit)
 }

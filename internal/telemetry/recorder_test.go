@@ -186,7 +186,7 @@ func TestAFailingAPIServerDelaysOnlyCloseAndOnlyBriefly(t *testing.T) {
 }
 
 func TestNotesAreOnePrintableLineThatTheServerAccepts(t *testing.T) {
-	note := clip("a\x1b[2J\nb"+strings.Repeat("é", noteLimit), noteLimit)
+	note := oneLine("a\x1b[2J\nb"+strings.Repeat("é", noteLimit), noteLimit)
 	if !strings.HasPrefix(note, "a [2J bé") || !strings.HasSuffix(note, "é…") || len(note) > noteLimit {
 		t.Errorf("got %d bytes: %q", len(note), note)
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"reseat.dev/reseat/internal/textutil"
 )
 
 const (
@@ -25,7 +27,7 @@ func Suggest(typed string, names []string) string {
 		name := full[strings.LastIndex(full, "/")+1:]
 		far := limit + 1
 		if len(name) <= len(typed)+limit {
-			far = distance(typed, name)
+			far = textutil.EditDistance(typed, name)
 		}
 		// People type a workload's name where its pod's is wanted.
 		if strings.HasPrefix(name, typed) {
@@ -44,25 +46,4 @@ func Suggest(typed string, names []string) string {
 	slices.SortFunc(closest, func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) })
 	closest = slices.Compact(closest)
 	return "; did you mean " + strings.Join(closest[:min(len(closest), mostSuggestions)], " or ") + "?"
-}
-
-// distance counts the insertions, deletions, changes and swaps that turn a into b.
-func distance(a, b string) int {
-	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := 1; i <= len(a); i++ {
-		older, old, row = old, row, older
-		row[0] = i
-		for j := 1; j <= len(b); j++ {
-			row[j] = min(old[j], row[j-1], old[j-1]) + 1
-			if a[i-1] == b[j-1] {
-				row[j] = min(row[j], old[j-1])
-			} else if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				row[j] = min(row[j], older[j-2]+1)
-			}
-		}
-	}
-	return row[len(b)]
 }
