@@ -1,3 +1,5 @@
+// This file mirrors the Score of kube-scheduler's NodeResourcesFit plugin.
+
 package placement
 
 import (

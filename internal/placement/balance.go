@@ -1,3 +1,5 @@
+// This file mirrors kube-scheduler's NodeResourcesBalancedAllocation plugin.
+
 package placement
 
 import (

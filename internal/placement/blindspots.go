@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It finds landings that the scheduler would allow and that would harm the pod.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It holds what the scheduler's profiles say about them all.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It reads a KubeSchedulerConfiguration.
+
 package placement
 
 import (

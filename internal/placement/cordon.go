@@ -1,3 +1,5 @@
+// This file mirrors kube-scheduler's NodeUnschedulable plugin.
+
 package placement
 
 import corev1 "k8s.io/api/core/v1"

@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It stands for the scheduling framework's CycleState.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors the default constraints of kube-scheduler's PodTopologySpread plugin.
+
 package placement
 
 import (

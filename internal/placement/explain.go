@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It reports what each plugin made of each node.
+
 package placement
 
 import (

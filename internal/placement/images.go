@@ -1,3 +1,5 @@
+// This file mirrors kube-scheduler's ImageLocality plugin.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors how kube-scheduler's VolumeBinding plugin looks up a pod's claims, for all the volume filters.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors kube-scheduler's NodeAffinity plugin.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It lays the nodes out for the plugins to read.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors kube-scheduler's NodeName plugin.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It tells strategies whether the scheduler favours fuller nodes.
+
 package placement
 
 import "reseat.dev/reseat/internal/cluster"

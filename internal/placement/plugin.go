@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It names them, and stands for the framework's Filter and Score interfaces.
+
 package placement
 
 // plugin is one of kube-scheduler's plugins that reseat models.

@@ -1,3 +1,5 @@
+// This file mirrors kube-scheduler's InterPodAffinity plugin.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors kube-scheduler's NodePorts plugin.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It runs them, as the scheduler's scheduling cycle does.
+
 // Package placement predicts where kube-scheduler would put a pod.
 //
 // Each of the scheduler's default filters and scores has a file here. They read

@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It sums their scores and picks the winners, as the scheduler itself does.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It keeps room for pods that may land on a node.
+
 package placement
 
 import "reseat.dev/reseat/internal/cluster"

@@ -1,3 +1,5 @@
+// This file mirrors the Filter of kube-scheduler's NodeResourcesFit plugin.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It follows the scheduler's percentageOfNodesToScore.
+
 package placement
 
 import (

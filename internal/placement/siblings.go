@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It runs the filters to answer for several replicas at once.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors kube-scheduler's PodTopologySpread plugin.
+
 package placement
 
 import (

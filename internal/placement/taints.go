@@ -1,3 +1,5 @@
+// This file mirrors kube-scheduler's TaintToleration plugin.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors the Filter of kube-scheduler's VolumeBinding plugin.
+
 package placement
 
 import (

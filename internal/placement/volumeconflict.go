@@ -1,3 +1,5 @@
+// This file mirrors kube-scheduler's VolumeRestrictions plugin.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors kube-scheduler's NodeVolumeLimits plugin.
+
 package placement
 
 import (

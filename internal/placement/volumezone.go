@@ -1,3 +1,5 @@
+// This file mirrors kube-scheduler's VolumeZone plugin.
+
 package placement
 
 import (
