@@ -24,7 +24,7 @@ func CauseOf(change move.Change, now time.Time) move.Cause {
 		cause.Kind, cause.Detail = move.NodeOpen, howOpened(old, node)
 	case change.Is(move.NodeRelabelled):
 		cause.Kind, cause.Detail = move.NodeLabel, changedKeys(old.Labels, node.Labels)
-	case change.Is(move.NodeLayout | move.NodeMarked | move.NodeAdded):
+	case change.Is(move.NodeLayout | move.NodeMarked | move.NodeFactChanged | move.NodeAdded):
 		cause.Kind = move.NodeChanged
 	case change.Is(move.PodRestarted):
 		cause.Kind, cause.Detail = move.PodRestart, fmt.Sprintf("%d restarts", change.Pod().AllRestarts())

@@ -85,7 +85,8 @@ func nodeChanges(old, current *cluster.Node) move.What {
 		when(old.Ready && !current.Ready || !old.Cordoned && current.Cordoned || old.Outgrew(current), move.NodeClosed) |
 		when(len(foreign(current.TaintsNotOn(old))) > 0, move.NodeTainted) |
 		when(!maps.Equal(old.Labels, current.Labels), move.NodeRelabelled) |
-		when(!maps.Equal(old.Marks, current.Marks), move.NodeMarked)
+		when(!maps.Equal(old.Marks, current.Marks), move.NodeMarked) |
+		when(!old.SameFacts(current), move.NodeFactChanged)
 }
 
 // foreign leaves out reseat's own taint, so that its writes trigger nothing.

@@ -12,7 +12,7 @@ func Events(change move.Change) move.Wake {
 		what move.What
 		wake move.Wake
 	}{
-		{move.NodeLayout | move.NodeMarked, move.OnNodes},
+		{move.NodeLayout | move.NodeMarked | move.NodeFactChanged, move.OnNodes},
 		{move.PodLayout, move.OnPods},
 		{move.SchedulingEdited, move.OnScheduling},
 		{move.BudgetEdited, move.OnBudget},

@@ -23,6 +23,9 @@ type Node struct {
 	Capacity    Resources
 	Allocatable Resources
 	Images      []Image
+
+	// facts are read with NodeFact.Of.
+	facts []keptFact
 }
 
 // Image is one name of an image that a node has pulled.
@@ -42,6 +45,7 @@ func ShrinkNode(node *corev1.Node) *Node {
 		// The scheduler reads only taints, so a node with no condition takes pods.
 		Ready: true, Since: node.CreationTimestamp.Time,
 		Capacity: ResourcesOf(node.Status.Capacity), Allocatable: ResourcesOf(node.Status.Allocatable),
+		facts: factsOf(node),
 	}
 	for i := range node.Status.Conditions {
 		if condition := &node.Status.Conditions[i]; condition.Type == corev1.NodeReady {

@@ -5,7 +5,7 @@ import "reseat.dev/reseat/internal/cluster"
 // What is a set of things that an update changed.
 type What uint32
 
-// What can change about a node.
+// What can change. The values are never saved, so a new one may go anywhere.
 const (
 	// NodeOpened: added, Ready again, uncordoned, a taint lifted or allocatable grown.
 	NodeOpened What = 1 << iota
@@ -16,17 +16,13 @@ const (
 	NodeTainted
 	NodeRelabelled
 	NodeMarked
+	// NodeFactChanged: the value of some cluster.NodeFact.
+	NodeFactChanged
 	// NodeAdded matters by itself only if pods were bound to the node before it appeared.
 	NodeAdded
 	NodeRemoved
-)
 
-// NodeLayout is every change to a node that can alter where pods belong.
-const NodeLayout = NodeOpened | NodeEased | NodeClosed | NodeTainted | NodeRelabelled | NodeRemoved
-
-// What can change about a pod.
-const (
-	PodCreated What = 1 << (iota + 8)
+	PodCreated
 	// PodArrived: bound to a node.
 	PodArrived
 	// PodLeft: terminating, finished or deleted, each as it happens.
@@ -37,20 +33,20 @@ const (
 	PodRestarted
 	// PodState: its phase, conditions or container states.
 	PodState
-)
 
-// PodLayout is every change to a pod that can alter where other pods belong.
-const PodLayout = PodArrived | PodLeft | PodEdited
-
-// What else can change.
-const (
-	NamespaceEdited What = 1 << (iota + 16)
+	NamespaceEdited
 	OwnerEdited
 	BudgetEdited
 	// SchedulingEdited: a volume, a Service or anything else that only prediction reads.
 	SchedulingEdited
 	UsageMeasured
 )
+
+// NodeLayout is every change to a node that can alter where pods belong.
+const NodeLayout = NodeOpened | NodeEased | NodeClosed | NodeTainted | NodeRelabelled | NodeRemoved
+
+// PodLayout is every change to a pod that can alter where other pods belong.
+const PodLayout = PodArrived | PodLeft | PodEdited
 
 // Change is an update that matters. Noise never becomes one.
 type Change struct {
