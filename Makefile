@@ -33,6 +33,14 @@ bin/demo:
 lint: ## Check the code of every module, the direction of imports, and make compat
 	@set -e; lint=$(call tool,golangci-lint); for module in $(MODULES); do echo "Linting $$module"; (cd $$module && "$$lint" run ./...); done
 
+.PHONY: generate
+generate: ## Refresh the policy schema, and write an example for each strategy that has none
+	go test -count=1 ./internal/policy -run 'TestTheSchemaIsInStepWithTheCode|TestTheExamples' -update
+
+.PHONY: tidy
+tidy: ## Tidy every module; the example's requirements follow the product's
+	@set -e; for module in $(MODULES); do go mod tidy -C $$module; done
+
 .PHONY: test
 test: ## Run the unit tests, then the scenarios
 	@$(MAKE) --no-print-directory test-unit

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -22,7 +24,7 @@ import (
 
 const schemaPath = "../../examples/policy.schema.json"
 
-var update = flag.Bool("update", false, "rewrite the policy schema")
+var update = flag.Bool("update", false, "rewrite the policy schema, and write an example for each strategy that has none")
 
 // fieldComments reads the doc comments of the settings, which become the schema's descriptions.
 func fieldComments(t *testing.T) func(reflect.Type, reflect.StructField) string {
@@ -86,7 +88,7 @@ func TestTheSchemaIsInStepWithTheCode(t *testing.T) {
 		}
 	}
 	if read(t, schemaPath) != string(want) {
-		t.Error("the schema is out of date: run go test ./internal/policy -update")
+		t.Error("the schema is out of date: run make generate")
 	}
 }
 
@@ -124,6 +126,25 @@ func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
 	}
 }
 
+// writeExample enables the strategy with its defaults, in a file that may then be edited.
+func writeExample(t *testing.T, entry policy.Entry) {
+	path := "../../examples/" + strings.ToLower(regexp.MustCompile(`([a-z])([A-Z])`).ReplaceAllString(entry.Name, "$1-$2")) + ".yaml"
+	text := "# yaml-language-server: $schema=policy.schema.json\n" + v2 + fmt.Sprintf(`profiles:
+  - name: default
+    pluginConfig:
+      - name: %[1]s
+    plugins:
+      %[2]s:
+        enabled: [%[1]s]
+`, entry.Name, entry.Point)
+	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if _, problems := load(text); len(problems) > 0 {
+		t.Errorf("%s needs arguments, so add them: %v", path, problems)
+	}
+}
+
 func TestTheExamples(t *testing.T) {
 	validate, all := schemaValidator(t), &policy.Policy{}
 	for _, path := range glob(t, "../../examples/*.yaml") {
@@ -139,8 +160,12 @@ func TestTheExamples(t *testing.T) {
 		all.Profiles = append(all.Profiles, p.Profiles...)
 	}
 	for _, entry := range strategies.Catalog {
-		if !all.Enables(entry.Name) {
-			t.Errorf("no example shows %s", entry.Name)
+		switch {
+		case all.Enables(entry.Name):
+		case *update:
+			writeExample(t, entry)
+		default:
+			t.Errorf("no example shows %s: run make generate", entry.Name)
 		}
 	}
 	if convert(t, mustLoad(t, read(t, "../../examples/default.yaml"))) != convert(t, policy.Default(strategies.Catalog)) {
