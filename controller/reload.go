@@ -33,6 +33,21 @@ type PolicyText struct {
 	// data is a ConfigMap's, or a file's text under the empty key.
 	data map[string]string
 	err  error
+	// catalog is nil for the built-in strategies alone.
+	catalog policy.Catalog
+}
+
+// WithCatalog returns the text as one that may enable these strategies.
+func (t PolicyText) WithCatalog(catalog policy.Catalog) PolicyText {
+	t.catalog = catalog
+	return t
+}
+
+func (t PolicyText) strategies() policy.Catalog {
+	if t.catalog == nil {
+		return strategies.Catalog
+	}
+	return t.catalog
 }
 
 // Load reads the text. The policy is nil if it can't be used.
@@ -41,9 +56,9 @@ func (t PolicyText) Load() (*policy.Policy, []policy.Problem) {
 		return nil, []policy.Problem{policy.Unreadable(t.name, t.err)}
 	}
 	if text, isFile := t.data[""]; isFile {
-		return policy.Load(t.name, []byte(text), strategies.Catalog)
+		return policy.Load(t.name, []byte(text), t.strategies())
 	}
-	return policy.LoadConfigMap(t.name, t.data, strategies.Catalog)
+	return policy.LoadConfigMap(t.name, t.data, t.strategies())
 }
 
 func (t PolicyText) equal(other PolicyText) bool {
@@ -52,7 +67,7 @@ func (t PolicyText) equal(other PolicyText) bool {
 
 // FollowPolicy puts each usable edit in force, until ctx ends or it returns
 // ErrDryRunChanged. inForce is the text that the controller's policy came from,
-// and is kept up to date.
+// and is kept up to date. Edits are loaded with its catalog.
 func (c *Controller) FollowPolicy(ctx context.Context, source PolicySource, inForce *PolicyText) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -61,6 +76,7 @@ func (c *Controller) FollowPolicy(ctx context.Context, source PolicySource, inFo
 		if text.equal(last) || ctx.Err() != nil {
 			return
 		}
+		text.catalog = last.catalog
 		last = text
 		next, plain := c.vet(klog.FromContext(ctx), text)
 		if next == nil {
@@ -91,7 +107,7 @@ func (c *Controller) vet(log klog.Logger, text PolicyText) (*policy.Policy, stri
 		log.Info(lines[i])
 	}
 	if next != nil {
-		plain, err := policy.Marshal(next, strategies.Catalog)
+		plain, err := policy.Marshal(next, text.strategies())
 		if err == nil {
 			return next, string(plain)
 		}

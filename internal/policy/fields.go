@@ -3,6 +3,7 @@ package policy
 import (
 	"encoding"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 )
@@ -23,12 +24,28 @@ type field struct {
 func fieldsOf(t reflect.Type) []field {
 	var fields []field
 	for _, f := range reflect.VisibleFields(t) {
-		if name := f.Tag.Get("json"); name != "" {
+		if name := jsonName(f); name != "" {
 			fields = append(fields, field{f, name})
+		} else if isInline(f) {
+			for _, inner := range fieldsOf(f.Type) {
+				inner.Index = slices.Concat(f.Index, inner.Index)
+				fields = append(fields, inner)
+			}
 		}
 	}
 	return fields
 }
+
+// jsonName returns "" for a field that is not a setting.
+func jsonName(f reflect.StructField) string {
+	if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "-" {
+		return name
+	}
+	return ""
+}
+
+// isInline reports whether a field counts as embedded, which one whose type is a type parameter can't be.
+func isInline(f reflect.StructField) bool { return !f.Anonymous && f.Tag.Get("json") == ",inline" }
 
 func (f field) harmless() bool { return f.Tag.Get("harmless") != "" }
 

@@ -1,4 +1,5 @@
-// Package app builds reseat's commands, for reseat itself and for programs that add to it.
+// Package app builds reseat's commands, for reseat itself and for programs that add
+// a Strategy to it. docs/extending.md has an example.
 package app
 
 import (
@@ -19,6 +20,8 @@ import (
 type program struct {
 	version string
 	catalog policy.Catalog
+	// err is what is wrong with the options.
+	err error
 }
 
 // Option changes the program that NewCommand builds.

@@ -79,7 +79,7 @@ func (s *policySource) load(ctx context.Context, client corev1client.ConfigMapsG
 		return policy.Default(s.catalog), nil
 	}
 	if first {
-		s.text = s.source.Read(ctx)
+		s.text = s.source.Read(ctx).WithCatalog(s.catalog)
 	}
 	loaded, problems := s.text.Load()
 	if loaded == nil {

@@ -20,6 +20,7 @@ func (p *program) newRootCommand() *cobra.Command {
 func (p *program) withSubcommands(root *cobra.Command) *cobra.Command {
 	root.Args = nil // so that a mistyped command gets a suggestion
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.PersistentPreRunE = func(*cobra.Command, []string) error { return p.err }
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		// pflag's message would quote the token.
 		if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && strings.HasPrefix(unknown.GetSpecifiedShortnames(), "token") {
