@@ -18,12 +18,11 @@ import (
 
 // deadlock keeps the whole condition, to show that its heartbeat still does no harm.
 var deadlock = cluster.NewNodeFact(func(node *corev1.Node) *corev1.NodeCondition {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == "KernelDeadlock" && condition.Status == corev1.ConditionTrue {
-			return &condition
-		}
+	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == "KernelDeadlock" })
+	if i < 0 || node.Status.Conditions[i].Status != corev1.ConditionTrue {
+		return nil
 	}
-	return nil
+	return new(node.Status.Conditions[i])
 })
 
 // deadlocked is a whole strategy that reads something which no other file knows of.

@@ -12,10 +12,12 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/internal/cluster/clustertest"
+	"reseat.dev/reseat/watchers"
 )
 
 // serveBusyCluster stands in for an API server whose node n1 uses far more than its pods request.
@@ -40,6 +42,12 @@ func serveBusyCluster(t *testing.T, publishedPolicy string) (kubeconfigFlag stri
 		"/apis/metrics.k8s.io/v1beta1/pods":  `{"items": [` + strings.Join(podSamples, ",") + `]}`,
 		"/api/v1/namespaces/apps/secrets/t":  `{"data": {"prometheusAuthToken": "c2VjcmV0"}}`,
 	}
+	lists := map[string]metav1.TypeMeta{
+		"leases": {APIVersion: "coordination.k8s.io/v1", Kind: "LeaseList"}, "configmaps": {APIVersion: "v1", Kind: "ConfigMapList"},
+	}
+	for _, kind := range watchers.Kinds() {
+		lists[kind.Resource()] = metav1.TypeMeta{APIVersion: kind.APIVersion(), Kind: string(kind.Name()) + "List"}
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		items := slices.DeleteFunc(slices.Clone(objects), func(o runtime.Object) bool {
@@ -50,11 +58,14 @@ func serveBusyCluster(t *testing.T, publishedPolicy string) (kubeconfigFlag stri
 		} else if path.Base(r.URL.Path) == state.Name {
 			_ = json.NewEncoder(w).Encode(configMap) // the command reports a broken answer
 		} else {
-			_ = json.NewEncoder(w).Encode(map[string]dumped{"items": items})
+			_ = json.NewEncoder(w).Encode(struct {
+				metav1.TypeMeta
+				Items dumped `json:"items"`
+			}{lists[path.Base(r.URL.Path)], items})
 		}
 	}))
 	t.Cleanup(server.Close)
-	return " --kubeconfig " + policyFile(t, fmt.Sprintf(
+	return " --kubeconfig " + tempFile(t, fmt.Sprintf(
 		"current-context: c\ncontexts: [{name: c, context: {cluster: c}}]\nclusters: [{name: c, cluster: {server: %q}}]", server.URL))
 }
 
@@ -99,7 +110,7 @@ func TestAPublishedPolicyCannotAskForASecret(t *testing.T) {
 		fmt.Sprintf("{source: Prometheus, prometheus: {url: %q, authToken: {secretReference: {namespace: apps, name: t}}}}", prometheus.URL),
 		"{source: Prometheus, prometheus: {query: load}}")
 	line := "plan" + serveBusyCluster(t, text)
-	for flags, want := range map[string]string{"": "", " --policy-config-file " + policyFile(t, text): "Bearer secret"} {
+	for flags, want := range map[string]string{"": "", " --policy-config-file " + tempFile(t, text): "Bearer secret"} {
 		authorization.Store("no request")
 		out, err := executeOn(t, commandFor("reseat"), "", line+flags)
 		if got := authorization.Load(); err != nil || got != want || !strings.Contains(out, "Usage from Prometheus is missing") {

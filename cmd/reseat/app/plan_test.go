@@ -250,8 +250,8 @@ func TestPlanFollowsTheController(t *testing.T) {
 		"its flags":                     {optOut, "", "cart-0 report-0"},
 		"a flag that is given wins":     {optOut, "--namespace-mode opt-in", "cart-0"},
 		"its back-off":                  {backingOff, "", ""},
-		"a policy that is given wins":   {optOut, "--policy-config-file " + policyFile(t, strings.Replace(taintsPolicy, "RemovePodsViolatingNodeTaints", "RemoveFailedPods", 1)), ""},
-		"a given policy gets its flags": {optOut, "--policy-config-file " + policyFile(t, taintsPolicy), "cart-0 report-0"},
+		"a policy that is given wins":   {optOut, "--policy-config-file " + tempFile(t, strings.Replace(taintsPolicy, "RemovePodsViolatingNodeTaints", "RemoveFailedPods", 1)), ""},
+		"a given policy gets its flags": {optOut, "--policy-config-file " + tempFile(t, taintsPolicy), "cart-0 report-0"},
 	} {
 		var moved []string
 		for _, m := range askPlan(t, tc.dump, tc.flags).Moves {
@@ -272,7 +272,7 @@ func TestPlanFollowsTheController(t *testing.T) {
 	}
 }
 
-func policyFile(t *testing.T, text string) string {
+func tempFile(t *testing.T, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "policy.yaml")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -300,7 +300,7 @@ func TestClusterTextCannotSteerTheTerminal(t *testing.T) {
 }
 
 func TestCompletion(t *testing.T) {
-	file := policyFile(t, shop().json(t))
+	file := tempFile(t, shop().json(t))
 	for typed, want := range map[string]string{
 		"explain pod -n batch r": "report-0",
 		"explain node n":         "n1 n2 n3 n4",

@@ -48,26 +48,40 @@ placement:
     total: 0
 pod: db-0
 rules:
-- rule: its namespace has opted in
-- rule: within the policy's scope
-- rule: not protected
-- rule: its workload is steady
-- rule: not on back-off
-- rule: the cluster is calm
-- rule: within its window
-- rule: the strategy is ready
-- rule: it can surge, if it asks to
-- rule: its workload can spare it
-- obstacle:
+- id: opt-in
+  rule: its namespace has opted in
+- id: scope
+  rule: within the policy's scope
+- id: protection
+  rule: not protected
+- id: steady
+  rule: its workload is steady
+- id: backoff
+  rule: not on back-off
+- id: stable
+  rule: the cluster is calm
+- id: window
+  rule: within its window
+- id: strategy
+  rule: the strategy is ready
+- id: surge
+  rule: it can surge, if it asks to
+- id: spare
+  rule: its workload can spare it
+- id: eviction
+  obstacle:
     detail: 'the PodDisruptionBudget db allows no disruption: it wants 1 healthy,
       and has 1'
     fix: add a replica, or loosen the PodDisruptionBudget db
     reason: DisruptionBudget
     waitsFor: the disruption budget to allow it
   rule: the API would allow it
-- rule: the throttle allows it
-- rule: the move will help
-- rule: its landing is free
+- id: throttle
+  rule: the throttle allows it
+- id: landing
+  rule: the move will help
+- id: landing-free
+  rule: its landing is free
 source:
   files:
   - standard input
