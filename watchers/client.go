@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"path"
 	"sync/atomic"
 	"time"
 
@@ -27,8 +28,9 @@ const (
 	pageSize = 500
 	// pageTimeout is the API server's own default limit on a request.
 	pageTimeout = time.Minute
-	// readBufferSize spares system calls, because HTTP/2 acknowledges each read with a write.
-	readBufferSize = 64 << 10
+	// podBufferSize spares system calls in the longest responses, because HTTP/2
+	// acknowledges each read with a write.
+	podBufferSize = 256 << 10
 )
 
 // client makes list and watch requests, on connections of its own.
@@ -66,12 +68,12 @@ func (c *client) request(k *kind, options metav1.ListOptions) *rest.Request {
 
 // list reads the latest state of a kind. It shrinks each page before it asks for the
 // next, so that the whole objects are never all in memory. progress may be nil.
-func (c *client) list(ctx context.Context, k *kind, progress func(objects int)) (*metainternalversion.List, error) {
+func (c *client) list(ctx context.Context, s *shrinker, progress func(objects int)) (*metainternalversion.List, error) {
 	all := kube.ListOf("")
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, pageTimeout, kube.ErrNoResponse)
 		defer cancel()
-		page, err := c.request(k, options).Do(ctx).Get()
+		page, err := c.request(s.kind, options).Do(ctx).Get()
 		if err != nil {
 			return nil, err
 		}
@@ -81,11 +83,11 @@ func (c *client) list(ctx context.Context, k *kind, progress func(objects int)) 
 		}
 		all.ResourceVersion = position.GetResourceVersion()
 		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-			shrunk, ok := k.shrink(item)
+			shrunk, ok := s.shrink(item)
 			if !ok {
-				return fmt.Errorf("a list of %s holds a %T", k, item)
+				return fmt.Errorf("a list of %s holds a %T", s.kind, item)
 			}
-			all.Items = append(all.Items, &cached{shrunk})
+			all.Items = append(all.Items, shrunk)
 			return nil
 		})
 		if progress != nil {
@@ -110,7 +112,7 @@ func objectsOf(list *metainternalversion.List) []cluster.Object {
 	return objects
 }
 
-// transport buffers the body of each response, and counts the reads that fill the buffer.
+// transport counts the reads of every response, and buffers those of pods.
 type transport struct {
 	next  http.RoundTripper
 	reads *atomic.Uint64
@@ -118,13 +120,18 @@ type transport struct {
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
-	if err == nil {
-		response.Body = struct {
-			io.Reader
-			io.Closer
-		}{bufio.NewReaderSize(countingReader{response.Body, t.reads}, readBufferSize), response.Body}
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	var body io.Reader = countingReader{response.Body, t.reads}
+	if path.Base(request.URL.Path) == "pods" {
+		body = bufio.NewReaderSize(body, podBufferSize)
+	}
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, response.Body}
+	return response, nil
 }
 
 type countingReader struct {

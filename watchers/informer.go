@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
 	"reseat.dev/reseat/internal/kube"
@@ -36,11 +37,12 @@ const (
 
 // kindInformer keeps one kind in step with the server. It starts a new informer for each list.
 type kindInformer struct {
-	kind    *kind
-	client  *client
-	out     output
-	health  *health
-	retries *kube.Backoff
+	kind     *kind
+	shrinker *shrinker
+	client   *client
+	out      output
+	health   *health
+	retries  *kube.Backoff
 
 	access access
 	// refusedSince is when the present run of refusals began, or zero.
@@ -69,12 +71,15 @@ func (i *kindInformer) run(ctx context.Context) error {
 func (i *kindInformer) informer(ctx context.Context) kube.Informer {
 	h := &handler{list: &listing{kind: i.kind.name}, send: func(update Update) { i.out.send(ctx, update) }}
 	return kube.Informer{
-		List: func(ctx context.Context) (runtime.Object, error) { return i.client.list(ctx, i.kind, nil) },
+		List: func(ctx context.Context) (runtime.Object, error) { return i.client.list(ctx, i.shrinker, nil) },
 		Watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			return i.client.request(i.kind, options).Watch(ctx)
 		},
-		Streaming: true, Transform: i.kind.transform, Handler: h,
-		OnListed:  func() { h.sendBatch(listComplete) },
+		Streaming: true, Transform: i.shrinker.transform, Handler: h,
+		OnListed: func(store cache.Store) {
+			i.shrinker.store.Store(&store)
+			h.sendBatch(listComplete)
+		},
 		OnCurrent: func() { i.markCurrent(ctx) },
 		Resume:    func(err error) bool { return i.awaitRetry(ctx, err) },
 	}

@@ -44,7 +44,7 @@ type expiredLeases map[string]*cluster.ExpiredLease
 
 func (c *client) listExpiredLeases(ctx context.Context) (expired expiredLeases, version string, err error) {
 	now := time.Now()
-	list, err := c.list(ctx, nodeLeases, nil)
+	list, err := c.list(ctx, &shrinker{kind: nodeLeases}, nil)
 	if err != nil {
 		return nil, "", err
 	}

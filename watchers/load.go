@@ -22,7 +22,7 @@ func Load(ctx context.Context, config *rest.Config, progress func(pods int)) (*c
 	group, ctx := errgroup.WithContext(ctx)
 	for _, k := range kinds {
 		group.Go(func() error {
-			list, err := c.list(ctx, k, func(objects int) {
+			list, err := c.list(ctx, &shrinker{kind: k}, func(objects int) {
 				if k.name == cluster.KindPod && progress != nil {
 					podsRead <- objects
 				}

@@ -16,7 +16,7 @@ import (
 
 var (
 	plainProtobuf  = (&server{}).codec().Serializer
-	maskedProtobuf = maskingSerializer{plainProtobuf}
+	maskedProtobuf = &maskingSerializer{Serializer: plainProtobuf}
 )
 
 // decodeBothWays fills an object of the kind at random, and decodes it with and without the mask.

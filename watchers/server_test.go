@@ -112,11 +112,14 @@ func (s *server) set(change func()) {
 }
 
 func (s *server) write(resource string, what watch.EventType, object stored) {
-	s.set(func() {
-		object.GetObjectKind().SetGroupVersionKind(kindOf(resource))
-		object.SetResourceVersion(strconv.Itoa(len(s.history) + 1))
-		s.history = append(s.history, record{resource, what, object})
-	})
+	s.set(func() { s.append(resource, what, object) })
+}
+
+// append needs mu.
+func (s *server) append(resource string, what watch.EventType, object stored) {
+	object.GetObjectKind().SetGroupVersionKind(kindOf(resource))
+	object.SetResourceVersion(strconv.Itoa(len(s.history) + 1))
+	s.history = append(s.history, record{resource, what, object})
 }
 
 func (s *server) stop() {

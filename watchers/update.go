@@ -73,7 +73,10 @@ func (l *listing) apply(c *cluster.Cluster, items []cluster.Object, end listEnd,
 	}
 	for _, object := range items {
 		delete(l.unseen, object.Key())
-		put(c, object, changed)
+		// A new list reuses the objects that have not changed since the last.
+		if cluster.Get[cluster.Object](c, object.Key()) != object {
+			put(c, object, changed)
+		}
 	}
 	if end == listGoesOn {
 		return

@@ -13,17 +13,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Field numbers in metrics.k8s.io. Its own types would allocate a kilobyte for each pod, at every poll.
+// These are field numbers in metrics.k8s.io. That API has no pages, so client-go would hold a
+// kilobyte for each pod at every poll, and reading its JSON item by item takes four times the CPU.
 const (
 	metadataField, timestampField, windowField, measuresField = 1, 2, 3, 4 // NodeMetrics and PodMetrics
 	nameField, namespaceField                                 = 1, 3       // metav1.ObjectMeta
 	containerUsageField                                       = 2          // ContainerMetrics
+	unknownRawField                                           = 2          // runtime.Unknown
 	entryKeyField, entryValueField                            = 1, 2       // every map
 )
 
-const unknownRawField, listItemField, maxEventSize = 2, 2, 16 << 20
-
-var protobufMagic = []byte("k8s\x00")
+const maxItemSize = 16 << 20
 
 // eachProtobufItem reads a list that follows protobufMagic, holding one item at a time.
 func eachProtobufItem(in *bufio.Reader, ofPods bool, visit func(*metricsItem)) error {
@@ -43,7 +43,7 @@ func eachProtobufItem(in *bufio.Reader, ofPods bool, visit func(*metricsItem)) e
 			return nil
 		case err != nil:
 			return err
-		case size > maxEventSize:
+		case size > maxItemSize:
 			return fmt.Errorf("an item of %d bytes is too large", size)
 		}
 		message = slices.Grow(message[:0], size)[:size]

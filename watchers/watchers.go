@@ -36,7 +36,7 @@ func (w *Watchers) Run(ctx context.Context, out chan<- Update) error {
 	group, ctx := errgroup.WithContext(ctx)
 	h := newHealth(out)
 	for _, k := range kinds {
-		informer := &kindInformer{kind: k, client: w.client, out: out, health: h, retries: kube.NewBackoff(firstRetryDelay)}
+		informer := &kindInformer{kind: k, shrinker: &shrinker{kind: k}, client: w.client, out: out, health: h, retries: kube.NewBackoff(firstRetryDelay)}
 		group.Go(func() error { return informer.run(ctx) })
 	}
 	group.Go(func() error {

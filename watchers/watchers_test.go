@@ -329,11 +329,14 @@ func TestStartBeforeTheServer(t *testing.T) {
 func TestAnExpiredWatchListsAgain(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, s *server) {
 		s.write("pods", watch.Added, pod("a"))
+		s.write("pods", watch.Added, pod("unchanged"))
 		f := follow(t, s)
-		f.expect(time.Second, "+a", "healthy")
-		missed := pod("missed")
-		missed.SetGroupVersionKind(kindOf("pods"))
-		s.set(func() { s.history, s.oldest = append(s.history, record{"pods", watch.Added, missed}), 2 })
+		f.expectInAnyOrder(time.Second, "+a", "+unchanged", "healthy")
+		s.set(func() {
+			s.append("pods", watch.Added, pod("missed"))
+			s.append("pods", watch.Modified, pod("a"))
+			s.oldest = len(s.history)
+		})
 		f.expect(time.Millisecond, "broken")
 		f.expectInAnyOrder(time.Second, "~a", "+missed", "healthy")
 	})

@@ -34,7 +34,8 @@ type Informer struct {
 	Handler   cache.ResourceEventHandler
 
 	// OnListed, if set, is called on the Handler's goroutine, after the list's last item.
-	OnListed func()
+	// It is given the informer's store, to read.
+	OnListed func(cache.Store)
 	// OnCurrent, if set, is called when the Handler has been given the list, or
 	// all that was missed while the watch was broken, and the watch is open.
 	OnCurrent func()
@@ -74,10 +75,12 @@ func (i Informer) Run(ctx context.Context) error {
 		},
 	}
 	silent := logr.Discard()
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+	h := &handler{next: i.Handler, onListed: i.OnListed}
+	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		Logger: &silent, ListerWatcher: listerWatcher{source, i.Streaming},
-		Transform: i.Transform, Handler: &handler{next: i.Handler, onListed: i.OnListed},
+		Transform: i.Transform, Handler: h,
 	})
+	h.store = store
 	informer.RunWithContext(klog.NewContext(ctx, silent))
 	watches.Wait()
 	return context.Cause(ctx)
@@ -108,12 +111,13 @@ type barrier struct {
 type handler struct {
 	next cache.ResourceEventHandler
 	// onListed is nil once it has been called.
-	onListed func()
+	onListed func(cache.Store)
+	store    cache.Store
 }
 
 func (h *handler) endList() {
 	if h.onListed != nil {
-		h.onListed()
+		h.onListed(h.store)
 		h.onListed = nil
 	}
 }

@@ -137,7 +137,7 @@ func TestInformer(t *testing.T) {
 					},
 					Streaming: true,
 					Handler:   cache.ResourceEventHandlerFuncs{AddFunc: func(object any) { calls.add(object.(*corev1.ConfigMap).Name) }},
-					OnListed:  func() { calls.add("listed") },
+					OnListed:  func(cache.Store) { calls.add("listed") },
 					OnCurrent: func() { calls.add("current") },
 					Resume: func(error) bool {
 						calls.add("broken")

@@ -1,0 +1,64 @@
+package watchers
+
+import (
+	"sync/atomic"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
+
+	"reseat.dev/reseat/internal/cluster"
+)
+
+// cached is a shrunk object in the form that an informer can store. The model
+// shares the object, so it is in memory only once.
+type cached struct {
+	cluster.Object
+	resourceVersion string
+}
+
+// GetObjectMeta gives the informer the object's key.
+func (c *cached) GetObjectMeta() metav1.Object {
+	key := c.Key()
+	return &metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, ResourceVersion: c.resourceVersion}
+}
+
+func (*cached) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+// DeepCopyObject needs no copy, because shrunk objects are immutable.
+func (c *cached) DeepCopyObject() runtime.Object { return c }
+
+// shrinker shrinks the objects of one kind.
+type shrinker struct {
+	kind *kind
+	// store is that of the last informer to finish a list, or nil. A new list reuses
+	// its unchanged objects, since it would otherwise hold a second copy of the cluster.
+	store atomic.Pointer[cache.Store]
+}
+
+// transform is a cache.TransformFunc.
+func (s *shrinker) transform(object any) (any, error) {
+	if whole, ok := object.(runtime.Object); ok {
+		if shrunk, ok := s.shrink(whole); ok {
+			return shrunk, nil
+		}
+	}
+	return object, nil
+}
+
+// shrink reports false for anything but a whole object of its kind.
+func (s *shrinker) shrink(object runtime.Object) (*cached, bool) {
+	metadata, ok := object.(metav1.Object)
+	if !ok {
+		return nil, false
+	}
+	if store := s.store.Load(); store != nil {
+		stored, _, _ := (*store).Get(object) // it fails only for an object with no metadata
+		if known, ok := stored.(*cached); ok && known.resourceVersion == metadata.GetResourceVersion() {
+			return known, true
+		}
+	}
+	shrunk, ok := s.kind.shrink(object)
+	return &cached{shrunk, metadata.GetResourceVersion()}, ok
+}
