@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -108,9 +109,21 @@ policy:
 	c.Untaint("n1", "retired")
 	c.Taint(c.Pods("web")[0].Spec.NodeName, retired)
 	awaitHold(t, upgraded, "Paused")
-	upgraded.Stop()
 
+	// The leader stops while it still has the right to release the Lease, which would otherwise last for an hour.
+	finishStopping := c.SlowStop(time.Hour, installNamespace+"/")
 	uninstall := runAsAdmin(t, c, "helm", "uninstall", "reseat")
+	stopHook := installedPods(t, c, 1, "--stop-deployment=reseat")[0]
+	stopping := c.RunContainer(stopHook)
+	installedPods(t, c, 0, "run")
+	upgraded.Stop()
+	if c.Quiet(); !stopping.Running() {
+		t.Error("the clean-up did not wait for the controller's pods to go")
+	}
+	finishStopping()
+	stopping.Succeeds()
+	c.Befall(kubelet.Succeeds, stopHook)
+	installedPods(t, c, 0, "--stop-deployment=reseat")
 	hook := installedPods(t, c, 1, "cleanup")[0]
 	c.RunContainer(hook).Succeeds()
 	c.Befall(kubelet.Succeeds, hook)
@@ -124,6 +137,47 @@ policy:
 	})
 	expectNothingForbidden(t, c)
 	expectFloor(t, c, 2, "web")
+}
+
+func TestReplicasWaitForASecondNode(t *testing.T) {
+	t.Parallel()
+	const own = installNamespace + "/"
+	c := bed.New(t)
+	c.AddNodes(bed.Node("n1"), bed.Node("n2").Off())
+	addRestrictedNamespace(c)
+	runAsAdmin(t, c, "helm", "install", "reseat", chartPath(t)).Succeeds()
+	installedPods(t, c, 1, "--v=0")
+
+	// The replica that waits does not hold up an upgrade.
+	runAsAdmin(t, c, "helm", "upgrade", "reseat", chartPath(t), "--set=logging.verbosity=1").Succeeds()
+	installedPods(t, c, 1, "--v=1")
+	installedPods(t, c, 0, "--v=0")
+
+	c.PowerOn("n2")
+	c.AwaitLayout(bed.Layout{"n1": 1, "n2": 1}, own)
+}
+
+func TestReplicasShareANodeWhereTheyMust(t *testing.T) {
+	t.Parallel()
+	master := bed.Node("master").Taint("node-role.kubernetes.io/control-plane:NoSchedule")
+	for name, tc := range map[string]struct {
+		nodes    []*bed.NodeSpec
+		values   string
+		replicas int
+	}{
+		"the only node":               {[]*bed.NodeSpec{bed.Node("n1")}, "replicas=2", 2},
+		"the only worker":             {[]*bed.NodeSpec{master, bed.Node("n1")}, "replicaSpread=ScheduleAnyway", 2},
+		"more than there are workers": {[]*bed.NodeSpec{master, bed.Node("n1"), bed.Node("n2")}, "replicas=3", 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := bed.New(t)
+			c.AddNodes(tc.nodes...)
+			addRestrictedNamespace(c)
+			runAsAdmin(t, c, "helm", "install", "reseat", chartPath(t), "--set="+tc.values).Succeeds()
+			installedPods(t, c, tc.replicas, "run")
+		})
+	}
 }
 
 func TestHelmCronJobWithAPolicyOfYourOwn(t *testing.T) {
@@ -158,7 +212,7 @@ func TestKustomizeInstall(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			c := bed.New(t)
-			c.Nodes("n1", "n2")
+			c.Nodes("n1", "n2", "n3")
 			c.Deploy(bed.Deployment("web", 1).On("n1"))
 			c.Taint("n1", retired)
 			applyKustomization(t, c, kind)

@@ -48,6 +48,9 @@ extraVolumeMounts: []
 
 # For kind: Deployment.
 replicas: 2
+# DoNotSchedule keeps the last replica Pending until a second node can take it, unless the cluster has
+# only one node. ScheduleAnyway lets all share a node, where they then stay.
+replicaSpread: DoNotSchedule
 leaderElection:
   enabled: true
   leaseDuration: 15s
@@ -97,7 +100,7 @@ monitoring:
     labels:
       grafana_dashboard: "1"
 
-# Run `reseat cleanup` after helm uninstall.
+# Run `reseat cleanup` at helm uninstall.
 cleanupOnUninstall: true
 
 resources:
@@ -111,7 +114,7 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
 affinity: {}
-# Empty spreads a Deployment's replicas over nodes, where there is more than one.
+# These replace the constraint that replicaSpread sets.
 topologySpreadConstraints: []
 podLabels: {}
 podAnnotations: {}

@@ -24,6 +24,7 @@ const cleanupTimeout = 5 * time.Minute
 type cleanup struct {
 	where                     installation
 	leaseNamespace, leaseName string
+	deployment                string
 	leaderTimeout             time.Duration
 
 	client     kube.Client
@@ -58,18 +59,30 @@ the state lifts a pause. While a leader renews the Lease, nothing is removed.`,
 	c.where.addFlags(cmd.Flags())
 	cmd.Flags().StringVar(&c.leaseName, "leader-elect-resource-name", defaultLease, "name of the Lease")
 	cmd.Flags().StringVar(&c.leaseNamespace, "leader-elect-resource-namespace", "", "namespace of the Lease; empty means --state-namespace")
+	cmd.Flags().StringVar(&c.deployment, "stop-deployment", "", "first scale this Deployment in --state-namespace to zero, and wait for its pods")
 	cmd.Flags().DurationVar(&c.leaderTimeout, "timeout", 30*time.Second, "how long to wait for a leader to stop")
 	return cmd
 }
 
 func (c *cleanup) run(cmd *cobra.Command) error {
-	ctx, cancel := context.WithTimeout(cmd.Context(), c.leaderTimeout+cleanupTimeout)
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*c.leaderTimeout+cleanupTimeout)
 	defer cancel()
 	namespace, err := c.where.findOne(ctx, c.client)
 	if err != nil {
 		return err
 	}
 	c.store, c.leaseNamespace = state.NewStore(c.client.CoreV1(), namespace), cmp.Or(c.leaseNamespace, namespace)
+	if c.deployment != "" {
+		found, err := c.stopDeployment(ctx, namespace)
+		if err != nil {
+			return err
+		}
+		if found {
+			cmd.PrintErrf("Stopped Deployment %s/%s.\n", namespace, c.deployment)
+		} else {
+			cmd.PrintErrf("There is no Deployment %s/%s to stop.\n", namespace, c.deployment)
+		}
+	}
 	if err := c.awaitNoLeader(ctx, cmd); err != nil {
 		return err
 	}

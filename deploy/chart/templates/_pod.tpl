@@ -100,10 +100,11 @@ spec:
   {{- if .Values.topologySpreadConstraints }}
   {{- pick .Values "topologySpreadConstraints" | toYaml | nindent 2 }}
   {{- else if eq .Values.kind "Deployment" }}
+  {{- /* Nothing would part the replicas later, so while other nodes are down the last one waits for them. */}}
   topologySpreadConstraints:
     - topologyKey: kubernetes.io/hostname
-      maxSkew: 1
-      whenUnsatisfiable: ScheduleAnyway
+      maxSkew: {{ sub (include "reseat.replicas" .) 1 | max 1 }}
+      whenUnsatisfiable: {{ .Values.replicaSpread | default "DoNotSchedule" }}
       matchLabelKeys: [pod-template-hash]
       labelSelector:
         matchLabels:

@@ -112,6 +112,7 @@ subjects:
 {{- include "reseat.temporaryWrites" . }}
 {{- end }}
 
+{{/* It takes the name of the Deployment to stop, if any. */}}
 {{- define "reseat.cleanupRules" -}}
 - apiGroups: [""]
   resources: [configmaps]
@@ -121,4 +122,10 @@ subjects:
   resources: [leases]
   resourceNames: [reseat]
   verbs: [get, delete]
+{{- with . }}
+- apiGroups: [apps]
+  resources: [deployments/scale]
+  resourceNames: [{{ quote . }}]
+  verbs: [patch]
+{{- end }}
 {{- end }}

@@ -1,12 +1,15 @@
 {{- /*
-The clean-up runs after the controller is deleted, so that nothing writes behind it.
-By then the release's ServiceAccount is gone too, so it brings its own.
+A hook that runs `reseat cleanup`. It takes a dict of root, name, hook, and optionally the Deployment to stop.
+It brings its own ServiceAccount, because the release's is deleted with the release.
 */}}
-{{- if .Values.cleanupOnUninstall }}
-{{- $name := printf "%s-cleanup" (include "reseat.fullname" .) }}
-{{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- define "reseat.cleanupHook" }}
+{{- $name := .name }}
+{{- $stops := .deployment }}
+{{- $hook := dict "helm.sh/hook" .hook "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $early := merge (dict "helm.sh/hook-weight" "-1") $hook }}
+{{- with .root }}
 {{- if .Values.rbac.create }}
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -17,9 +20,7 @@ metadata:
 automountServiceAccountToken: false
 {{- $own := dict "root" . "name" $name "account" $name "annotations" $early }}
 {{- include "reseat.grant" (merge (dict "rules" (include "reseat.cleanupClusterRules" .)) $own) }}
-{{- include "reseat.grant" (merge (dict "namespace" .Release.Namespace "rules" (include "reseat.cleanupRules" .)) $own) }}
-{{- else if .Values.serviceAccount.create }}
-{{- fail "with rbac.create=false the clean-up needs a ServiceAccount that outlives the release: set serviceAccount.create=false, or cleanupOnUninstall=false" }}
+{{- include "reseat.grant" (merge (dict "namespace" .Release.Namespace "rules" (include "reseat.cleanupRules" $stops)) $own) }}
 {{- end }}
 ---
 apiVersion: batch/v1
@@ -46,6 +47,20 @@ spec:
       {{- include "reseat.podSettings" . | nindent 6 }}
       containers:
         - name: cleanup
-          args: [cleanup, --state-namespace=$(POD_NAMESPACE), --timeout=3m]
+          args: [cleanup, --state-namespace=$(POD_NAMESPACE), --timeout=3m{{ with $stops }}, --stop-deployment={{ . }}{{ end }}]
           {{- include "reseat.containerSettings" . | nindent 10 }}
+{{- end }}
+{{- end }}
+
+{{- if .Values.cleanupOnUninstall }}
+{{- if and .Values.serviceAccount.create (not .Values.rbac.create) }}
+{{- fail "with rbac.create=false the clean-up needs a ServiceAccount that outlives the release: set serviceAccount.create=false, or cleanupOnUninstall=false" }}
+{{- end }}
+{{- $name := include "reseat.fullname" . }}
+{{- /* Helm deletes the Deployment and its rights together, so a leader must stop earlier to release its Lease. */}}
+{{- if and .Values.rbac.create (include "reseat.elects" .) }}
+{{- include "reseat.cleanupHook" (dict "root" . "name" (printf "%s-stop" $name) "hook" "pre-delete" "deployment" $name) }}
+{{- end }}
+{{- /* This one runs when nothing can write behind it, for every kind, and under tools that know no pre-delete hook. */}}
+{{- include "reseat.cleanupHook" (dict "root" . "name" (printf "%s-cleanup" $name) "hook" "post-delete" "deployment" "") }}
 {{- end }}

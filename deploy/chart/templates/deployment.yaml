@@ -9,6 +9,10 @@ spec:
   # With no election, the old pod must be gone before the new one evicts.
   strategy:
     type: Recreate
+  {{- else if gt (include "reseat.replicas" . | int) 1 }}
+  # A replica that waits for a second node must not keep an old one running.
+  strategy:
+    rollingUpdate: {maxUnavailable: 1}
   {{- end }}
   selector:
     matchLabels:

@@ -3,6 +3,8 @@ kind: Deployment
 metadata: {name: reseat, namespace: reseat}
 spec:
   replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 1}
   selector:
     matchLabels: {app.kubernetes.io/name: reseat, app.kubernetes.io/instance: reseat}
   template:
@@ -20,7 +22,7 @@ spec:
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
+          whenUnsatisfiable: DoNotSchedule
           matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels: {app.kubernetes.io/name: reseat, app.kubernetes.io/instance: reseat}
