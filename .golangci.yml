@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [browser, release, soak]
+  build-tags: [browser, real, release, soak]
 
 linters:
   default: standard

@@ -42,10 +42,12 @@ type Cluster struct {
 	Namespace string
 	Client    kubernetes.Interface
 	Plane     *controlplane.Plane
-	Kubelets  *kubelet.Fleet
+	// Kubelets is nil where the nodes are real.
+	Kubelets *kubelet.Fleet
 
 	t         T
 	began     time.Time
+	machines  Machines
 	informers informers.SharedInformerFactory
 	webhook   *webhook
 	recorder  *recorder
@@ -55,35 +57,50 @@ type Cluster struct {
 func New(t T) *Cluster {
 	t.Helper()
 	h, namespace := planes.take(t)
-	return open(t, h, namespace)
+	return open(t, h, namespace, nil)
 }
 
 // NewPrivate returns an empty cluster on a control plane of its own. That costs some seconds of CPU, so it is for
 // scenarios that stop the API server or need other options.
 func NewPrivate(t T, options controlplane.Options) *Cluster {
 	t.Helper()
+	return openPrivate(t, options, nil)
+}
+
+// NewReal returns an empty cluster whose nodes are the caller's machines. Their pods take no fate from a scenario.
+func NewReal(t T, nodes controlplane.RealNodes, machines Machines) *Cluster {
+	t.Helper()
+	return openPrivate(t, controlplane.Options{RealNodes: &nodes}, machines)
+}
+
+func openPrivate(t T, options controlplane.Options, machines Machines) *Cluster {
+	t.Helper()
 	h, err := startHost(t.Context(), options)
 	must(t, err)
 	t.Cleanup(func() { must(t, h.stop()) })
-	return open(t, h, "apps")
+	return open(t, h, "apps", machines)
 }
 
-func open(t T, h *host, namespace string) *Cluster {
+// open simulates the kubelets if there are no machines.
+func open(t T, h *host, namespace string, machines Machines) *Cluster {
 	t.Helper()
 	c := &Cluster{
 		Namespace: namespace, Client: h.Client, Plane: h.Plane,
-		t: t, began: time.Now(), webhook: h.webhook, recorder: newRecorder(namespace),
+		t: t, began: time.Now(), machines: machines, webhook: h.webhook, recorder: newRecorder(namespace),
 		informers: informers.NewSharedInformerFactory(h.Client, 0),
 	}
 	pods := c.informers.Core().V1().Pods()
 	c.informers.Core().V1().Nodes().Informer()
 	_, err := pods.Informer().AddEventHandler(c.recorder)
 	c.Must(err)
-	c.Kubelets, err = kubelet.New(h.Client, pods)
-	c.Must(err)
 
 	var running sync.WaitGroup
-	running.Go(func() { c.Kubelets.Run(t.Context()) })
+	if machines == nil {
+		c.Kubelets, err = kubelet.New(h.Client, pods)
+		c.Must(err)
+		c.machines = c.Kubelets
+		running.Go(func() { c.Kubelets.Run(t.Context()) })
+	}
 	c.informers.Start(t.Context().Done())
 	t.Cleanup(func() {
 		if t.Failed() {

@@ -1,6 +1,7 @@
 package bed
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,13 @@ const (
 	Hostname = corev1.LabelHostname
 	Zone     = corev1.LabelTopologyZone
 )
+
+// Machines are what a cluster's nodes run on: simulated kubelets, or real ones.
+type Machines interface {
+	Register(ctx context.Context, node *corev1.Node, powered bool) error
+	PowerOn(ctx context.Context, node string) error
+	PowerOff(ctx context.Context, node string) error
+}
 
 // A NodeSpec describes a node for AddNodes.
 type NodeSpec struct {
@@ -97,7 +105,7 @@ func Names(prefix string, n int) []string {
 func (c *Cluster) AddNodes(specs ...*NodeSpec) {
 	c.t.Helper()
 	for _, spec := range specs {
-		c.Must(c.Kubelets.Register(c.t.Context(), &spec.node, !spec.off))
+		c.Must(c.machines.Register(c.t.Context(), &spec.node, !spec.off))
 	}
 	for _, spec := range specs {
 		c.awaitPower(spec.node.Name, !spec.off)
@@ -108,7 +116,7 @@ func (c *Cluster) AddNodes(specs ...*NodeSpec) {
 func (c *Cluster) PowerOn(nodes ...string) {
 	c.t.Helper()
 	for _, node := range nodes {
-		c.Must(c.Kubelets.PowerOn(c.t.Context(), node))
+		c.Must(c.machines.PowerOn(c.t.Context(), node))
 	}
 	for _, node := range nodes {
 		c.awaitPower(node, true)
@@ -119,7 +127,7 @@ func (c *Cluster) PowerOn(nodes ...string) {
 func (c *Cluster) PowerOff(nodes ...string) {
 	c.t.Helper()
 	for _, node := range nodes {
-		c.Must(c.Kubelets.PowerOff(c.t.Context(), node))
+		c.Must(c.machines.PowerOff(c.t.Context(), node))
 	}
 	for _, node := range nodes {
 		c.awaitPower(node, false)

@@ -20,8 +20,9 @@ import (
 const (
 	// workloadLabel holds the name of a pod's workload.
 	workloadLabel = "app"
-	// Image is what every workload runs, and AppPort is where a real one serves HTTP.
-	Image   = "example/app:1"
+	// Image is what every workload runs.
+	Image = "example/app:1"
+	// AppPort is where a pod on a real node serves HTTP.
 	AppPort = 8080
 )
 

@@ -1,5 +1,5 @@
 // Package controlplane runs the real kube-apiserver, kube-scheduler and kube-controller-manager on an embedded etcd,
-// all on loopback.
+// all on loopback unless real nodes must reach the API server.
 package controlplane
 
 import (
@@ -35,6 +35,8 @@ type Options struct {
 	SchedulerConfig string
 	// APIServerArgs, SchedulerArgs and ControllerArgs follow the usual flags, and so override them.
 	APIServerArgs, SchedulerArgs, ControllerArgs []string
+	// RealNodes is nil where the kubelets are simulated.
+	RealNodes *RealNodes
 	// Seed writes straight into etcd before the API server starts.
 	Seed func(context.Context, clientv3.KV) error
 	// Progress is told of each step as it begins.

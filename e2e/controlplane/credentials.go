@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -29,13 +30,13 @@ func (p *Plane) writeCredentials(context.Context) (err error) {
 	if p.port, err = process.FreePort(); err != nil {
 		return err
 	}
-	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, []string{"localhost"})
+	certificate, key, err := cert.GenerateSelfSignedCertKey(p.address().String(), p.serviceAddresses(), []string{"localhost"})
 	if err != nil {
 		return fmt.Errorf("making the API server's certificate: %w", err)
 	}
 	admin, reseat := rand.Text(), rand.Text()
 	p.Config = &rest.Config{
-		Host:            "https://" + process.Loopback(p.port),
+		Host:            "https://" + netip.AddrPortFrom(p.address(), uint16(p.port)).String(),
 		BearerToken:     admin,
 		TLSClientConfig: rest.TLSClientConfig{CAData: certificate},
 		QPS:             -1,
@@ -47,7 +48,11 @@ func (p *Plane) writeCredentials(context.Context) (err error) {
 		return err
 	}
 	p.Kubeconfig, p.ReseatKubeconfig = p.path("kubeconfig"), p.path("reseat.kubeconfig")
-	tokens := fmt.Sprintf("%s,admin,admin,system:masters\n%s,reseat,reseat,system:masters\n", admin, reseat)
+	nodeTokens, err := p.writeNodeCredentials()
+	if err != nil {
+		return err
+	}
+	tokens := nodeTokens + fmt.Sprintf("%s,admin,admin,system:masters\n%s,reseat,reseat,system:masters\n", admin, reseat)
 	return errors.Join(
 		os.WriteFile(p.path(certFile), certificate, 0o600),
 		os.WriteFile(p.path(keyFile), key, 0o600),

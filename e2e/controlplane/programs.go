@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,26 +26,22 @@ func (p *Plane) StartAPIServer(ctx context.Context) error {
 	if err := os.WriteFile(p.path("audit.yaml"), []byte(auditPolicy), 0o600); err != nil {
 		return err
 	}
-	err := p.run(ctx, apiServer, append([]string{
+	err := p.run(ctx, apiServer, slices.Concat([]string{
 		"--etcd-servers=http://" + p.etcd.Clients[0].Addr().String(),
-		"--bind-address=127.0.0.1",
-		"--advertise-address=127.0.0.1",
+		"--bind-address=" + p.address().String(),
+		"--advertise-address=" + p.address().String(),
 		"--secure-port=" + strconv.Itoa(p.port),
-		"--endpoint-reconciler-type=none",
 		"--tls-cert-file=" + p.path(certFile),
 		"--tls-private-key-file=" + p.path(keyFile),
 		"--token-auth-file=" + p.path(tokenFile),
-		"--authorization-mode=RBAC",
 		"--service-account-issuer=https://" + process.Loopback(p.port),
 		"--service-account-key-file=" + p.path(keyFile),
 		"--service-account-signing-key-file=" + p.path(keyFile),
-		"--service-cluster-ip-range=10.96.0.0/16",
-		"--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection",
 		"--audit-policy-file=" + p.path("audit.yaml"),
 		"--audit-log-path=" + p.path(auditFile),
 		"--audit-log-maxsize=100000", // in MB: never rotated
 		"--profiling=false",
-	}, p.options.APIServerArgs...)...)
+	}, p.nodeArgsOfAPIServer(), p.options.APIServerArgs)...)
 	if err != nil {
 		return err
 	}
@@ -108,20 +105,16 @@ func (p *Plane) startScheduler(ctx context.Context) error {
 }
 
 func (p *Plane) startControllers(ctx context.Context) error {
-	err := p.run(ctx, controllerManager, append([]string{
+	err := p.run(ctx, controllerManager, slices.Concat([]string{
 		"--kubeconfig=" + p.Kubeconfig,
 		"--leader-elect=false",
 		"--secure-port=0",
 		"--kube-api-qps=2000",
 		"--kube-api-burst=2000",
 		"--controllers=" + strings.Join(controllers, ","),
-		// Scenarios say when a node is down. The controller then sets and lifts its taints without delay.
-		"--node-monitor-grace-period=24h",
-		"--node-startup-grace-period=24h",
-		"--node-monitor-period=250ms",
 		"--node-eviction-rate=100",
 		"--pvclaimbinder-sync-period=1s",
-	}, p.options.ControllerArgs...)...)
+	}, p.nodeArgsOfControllers(), p.options.ControllerArgs)...)
 	if err != nil {
 		return err
 	}

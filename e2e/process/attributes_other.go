@@ -4,6 +4,4 @@ package process
 
 import "syscall"
 
-func attributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true}
-}
+func setAttributes(attributes *syscall.SysProcAttr) { attributes.Setpgid = true }

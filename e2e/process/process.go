@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"syscall"
 )
 
 // A Process is a running program, or one that has ended.
@@ -17,7 +18,10 @@ type Process struct {
 // Start starts cmd in a process group of its own, so that Ctrl-C reaches only the parent, which then stops its
 // children in order. On Linux the kernel kills it if the parent dies without doing so.
 func Start(cmd *exec.Cmd) (*Process, error) {
-	cmd.SysProcAttr = attributes()
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	setAttributes(cmd.SysProcAttr)
 	p := &Process{cmd: cmd, done: make(chan struct{})}
 	started := make(chan error)
 	go func() {

@@ -53,6 +53,10 @@ func catalog() []bundle {
 		accepts: cmp.Or(pinned, "1.3"), versionArgs: []string{"--version"},
 		releases: kubernetesReleases(kubernetes, servers...),
 	}, {
+		name: "kubernetes-node", version: kubernetes, programs: []string{"kubelet", "kube-proxy"},
+		accepts: kubernetes, versionArgs: []string{"--version"},
+		releases: kubernetesReleases(kubernetes, "kubelet", "kube-proxy"),
+	}, {
 		name: "kubernetes-client", version: kubernetes, programs: []string{"kubectl"},
 		accepts: "1.", versionArgs: []string{"version", "--client"},
 		ignorePath: true, // the kubectl on PATH is often a cloud's wrapper, with ideas of its own

@@ -21,8 +21,8 @@ var (
 	found = map[string]string{} // bundle name → folder
 )
 
-// Find returns the path of kube-apiserver, kube-scheduler, kube-controller-manager, kubectl, helm, kustomize,
-// prometheus or golangci-lint. It looks in $RESEAT_TOOLS and on PATH. Failing that it installs the program in the
+// Find returns the path of kube-apiserver, kube-scheduler, kube-controller-manager, kubelet, kube-proxy, kubectl, helm,
+// kustomize, prometheus or golangci-lint. It looks in $RESEAT_TOOLS and on PATH. Failing that it installs the program in the
 // user's cache folder, from conda-forge or from its official release, and says so on standard error.
 func Find(ctx context.Context, program string) (string, error) {
 	bundles := catalog()
@@ -35,17 +35,25 @@ func Find(ctx context.Context, program string) (string, error) {
 	mu.Lock()
 	defer mu.Unlock()
 	if found[b.name] == "" {
-		cache, err := os.UserCacheDir()
+		cache, err := cacheDir()
 		if err != nil {
-			return "", fmt.Errorf("finding a folder for %s: %w", program, err)
+			return "", err
 		}
-		dir, err := b.locate(ctx, filepath.Join(cache, "reseat", "tools"), os.Stderr)
+		dir, err := b.locate(ctx, cache, os.Stderr)
 		if err != nil {
 			return "", err
 		}
 		found[b.name] = dir
 	}
 	return filepath.Join(found[b.name], program), nil
+}
+
+func cacheDir() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("finding a folder to install programs in: %w", err)
+	}
+	return filepath.Join(cache, "reseat", "tools"), nil
 }
 
 // locate returns a folder that holds all the bundle's programs.
@@ -85,8 +93,28 @@ func (b bundle) versionSuits(ctx context.Context, dir string) bool {
 	return err == nil && strings.HasPrefix(string(versionPattern.Find(out)), b.accepts)
 }
 
-// installOnce is safe against other processes that want the same bundle, and against one that was killed halfway.
 func (b bundle) installOnce(ctx context.Context, prefix string, progress io.Writer) error {
+	return fillOnce(prefix, func() bool { return b.isIn(filepath.Join(prefix, "bin")) }, func() error {
+		var failures []error
+		for _, install := range []func(context.Context, string, io.Writer) error{b.fromConda, b.fromReleases} {
+			if err := os.RemoveAll(prefix); err != nil {
+				return err
+			}
+			err := install(ctx, prefix, progress)
+			if err == nil {
+				return nil
+			}
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			failures = append(failures, err)
+		}
+		return errors.Join(failures...)
+	})
+}
+
+// fillOnce is safe against other processes that want the same folder, and against one that was killed halfway.
+func fillOnce(prefix string, intact func() bool, fill func() error) error {
 	if err := os.MkdirAll(filepath.Dir(prefix), 0o755); err != nil {
 		return err
 	}
@@ -100,24 +128,13 @@ func (b bundle) installOnce(ctx context.Context, prefix string, progress io.Writ
 	}
 
 	complete := filepath.Join(prefix, ".complete")
-	if _, err := os.Stat(complete); err == nil && b.isIn(filepath.Join(prefix, "bin")) {
+	if _, err := os.Stat(complete); err == nil && intact() {
 		return nil
 	}
-	var failures []error
-	for _, install := range []func(context.Context, string, io.Writer) error{b.fromConda, b.fromReleases} {
-		if err := os.RemoveAll(prefix); err != nil {
-			return err
-		}
-		err := install(ctx, prefix, progress)
-		if err == nil {
-			return os.WriteFile(complete, nil, 0o644)
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		failures = append(failures, err)
+	if err := fill(); err != nil {
+		return err
 	}
-	return errors.Join(failures...)
+	return os.WriteFile(complete, nil, 0o644)
 }
 
 func (b bundle) fromConda(ctx context.Context, prefix string, progress io.Writer) error {
