@@ -140,6 +140,6 @@ func (c *Controller) step() time.Time {
 		next = move.Earliest(next, c.decide())
 		next = move.Earliest(next, c.finishOnce(time.Now()))
 	}
-	c.save()
+	next = move.Earliest(next, c.save(time.Now()))
 	return move.Earliest(next, c.publish(time.Now()))
 }

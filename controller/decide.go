@@ -59,7 +59,7 @@ func (c *Controller) run(session *planner.Session, run *move.Run) {
 	for _, m := range decision.Rehearsed {
 		m.Cause, m.Span = cause, span
 		c.report.summary.Rehearsed++
-		c.report.dryRunMoves = appendRecent(c.report.dryRunMoves, m.Record())
+		c.report.dryRunMoves = move.AppendRecent(c.report.dryRunMoves, m.Record())
 		c.report.WouldEvict(m)
 		c.report.log.Info("Would move pod", moveFields(m)...)
 	}

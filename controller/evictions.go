@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -9,25 +10,41 @@ import (
 	"reseat.dev/reseat/internal/move"
 )
 
-// evict sends the eviction of a move that has just been decided. One that needs a temporary
+// evict has a move's eviction sent at the end of this step. One that needs a temporary
 // write first is evicted when the tracker says that it is due.
 func (c *Controller) evict(m *move.Move) {
 	if c.changedState(); m.Direct() {
-		c.sendEviction(m)
+		c.leadership.due = append(c.leadership.due, m)
 	}
 }
 
-// sendEviction makes a move's API call beside the loop.
-func (c *Controller) sendEviction(m *move.Move) {
+// flusher is a Store that can be waited for, as a *state.Store can.
+type flusher interface {
+	Flush(context.Context)
+}
+
+// sendEvictions makes the API calls beside the loop. They wait until the state that names
+// their moves is written, so that however this process ends, the next one knows of each.
+func (c *Controller) sendEvictions() {
 	leader := c.leadership
+	moves := leader.due
+	leader.due = nil
 	leader.calls.Go(func() {
-		sent := time.Now()
-		answer := evictor.Answer{Verdict: evictor.Refused}
-		if leader.term.Held() {
-			answer = c.options.Evictor.Evict(leader.ctx, m)
+		if store, can := c.options.Store.(flusher); can {
+			store.Flush(leader.ctx)
 		}
-		answered := time.Now()
-		c.do(func() { c.answered(m, answer, sent, answered) })
+		allowed := false
+		c.do(func() { allowed = c.tracker.MayEvict() && !c.loop.retired })
+		for _, m := range moves {
+			leader.calls.Go(func() {
+				sent, answer := time.Now(), evictor.Answer{Verdict: evictor.Refused}
+				if allowed && leader.term.Held() {
+					answer = c.options.Evictor.Evict(leader.ctx, m)
+				}
+				answered := time.Now()
+				c.do(func() { c.answered(m, answer, sent, answered) })
+			})
+		}
 	})
 }
 
@@ -79,19 +96,22 @@ func (c *Controller) review(now time.Time) time.Time {
 		c.report.log.Info(message, resultFields(result)...)
 	}
 	for _, result := range progress.Ended {
-		c.report.summary.count(result.Outcome)
+		c.report.summary.count(result)
 		c.leadership.lastOutcome = now
 		c.report.Ended(result)
 		c.report.log.Info("Move ended", append(resultFields(result), "outcome", result.Outcome, "took", result.Ended.Sub(result.Evicted).Round(time.Millisecond))...)
-		c.report.recent = appendRecent(c.report.recent, result.Record())
-		c.changedState()
+		if result.Outcome == move.Crashed {
+			c.report.log.Info("Warning: a replacement crashed, so no more pods will be moved to its node", append(resultFields(result), "node", result.Landed)...)
+		}
 		if result.Outcome != move.Helped {
 			c.retry(result.Move)
 		}
 	}
 	for _, m := range progress.Withdrawn {
-		c.changedState()
 		c.retry(m)
+	}
+	if progress.Changed {
+		c.changedState()
 	}
 	for _, goal := range c.tracker.Goals.Results() {
 		c.report.log.V(1).Info("Goal ended", "goal", goal.Goal.String(), "strategy", goal.Strategy, "outcome", goal.Phase, "detail", goal.Detail)

@@ -27,8 +27,11 @@ type leadership struct {
 	lastPass, lastOutcome time.Time
 	// breakerWasOpen is the breaker's state as it was last logged.
 	breakerWasOpen bool
-	// unsaved says that the state has changed since it was last handed to the store.
-	unsaved bool
+	// due are the moves whose eviction is to be sent at the end of this step.
+	due []*move.Move
+	// unsaved says that the state has changed since lastSave, when it was handed to the store.
+	unsaved  bool
+	lastSave time.Time
 }
 
 // Lead makes moves until ctx ends or, with Once, until no more can be made. It
@@ -77,11 +80,12 @@ func (c *Controller) startLeading(r *leadership, saved *state.State, throttleUnk
 	if c.pause.last == nil {
 		c.setPause(saved.Pause)
 	}
-	c.report.recent = slices.Clone(saved.Recent)
-	c.planner.Restore(planner.Memory{Backoffs: saved.Backoffs, InFlight: saved.InFlight, Recent: saved.Recent, ResumedAt: saved.ResumedAt}, now)
+	c.planner.Restore(planner.Memory{
+		Backoffs: saved.Backoffs, InFlight: saved.InFlight, Recent: saved.Recent, ResumedAt: saved.ResumedAt, Checkpoint: saved.Checkpoint,
+	}, now)
 	if throttleUnknown {
 		c.tracker.Limiter().Drain(now)
-	} else if last := lastStart(saved); !last.IsZero() {
+	} else if last := lastCall(saved); !last.IsZero() {
 		// Otherwise a process that keeps crashing would make a full burst at each start.
 		c.tracker.Limiter().Drain(move.Earliest(last, now))
 	}
@@ -90,7 +94,10 @@ func (c *Controller) startLeading(r *leadership, saved *state.State, throttleUnk
 	c.queueFullPass(move.Started)
 }
 
-func lastStart(saved *state.State) (last time.Time) {
+func lastCall(saved *state.State) (last time.Time) {
+	if saved.Checkpoint != nil {
+		return saved.Checkpoint.Limits.LastCall
+	}
 	for _, record := range slices.Concat(saved.InFlight, saved.Recent) {
 		if record.Started.After(last) {
 			last = record.Started
@@ -114,19 +121,32 @@ func (c *Controller) changedState() {
 	}
 }
 
-func (c *Controller) save() {
-	if c.leadership != nil && c.leadership.unsaved {
-		c.leadership.unsaved = false
-		c.saveNow()
+// saveEvery bounds how often a burst of moves has the state gathered.
+const saveEvery = 100 * time.Millisecond
+
+// save hands a changed state to the store, and then sends the evictions that are due. It returns when to come back.
+func (c *Controller) save(now time.Time) time.Time {
+	leader := c.leadership
+	if leader == nil || !leader.unsaved && len(leader.due) == 0 {
+		return time.Time{}
 	}
+	if next := leader.lastSave.Add(saveEvery); len(leader.due) == 0 && now.Before(next) {
+		return next
+	}
+	leader.unsaved, leader.lastSave = false, now
+	c.saveNow()
+	if len(leader.due) > 0 {
+		c.sendEvictions()
+	}
+	return time.Time{}
 }
 
 func (c *Controller) saveNow() {
 	if c.planner.DryRun() {
 		return
 	}
-	next := c.options.Published
-	next.Backoffs, next.Recent, next.InFlight = c.tracker.Limiter().Backoffs(time.Now()), slices.Clip(c.report.recent), c.tracker.Records()
-	next.Requests = c.heldRequests()
+	now, next := time.Now(), c.options.Published
+	next.Backoffs, next.Recent, next.InFlight = c.tracker.Limiter().Backoffs(now), c.tracker.Recent(), c.tracker.Records()
+	next.Checkpoint, next.Requests = c.tracker.Checkpoint(c.pause.last.ResumedAt, now), c.heldRequests()
 	c.options.Store.Save(next)
 }

@@ -18,11 +18,13 @@ type Summary struct {
 	Finished bool
 }
 
-func (s *Summary) count(outcome move.Outcome) {
+func (s *Summary) count(result *move.Result) {
 	if s.Ended == nil {
 		s.Ended = map[move.Outcome]int{}
 	}
-	s.Ended[outcome]++
+	if s.Ended[result.Outcome]++; s.Ended[result.Revises] > 0 {
+		s.Ended[result.Revises]--
+	}
 }
 
 // Summary returns what has been done. Call it after Lead, while Run still runs.

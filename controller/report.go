@@ -5,7 +5,6 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/telemetry"
 )
@@ -17,10 +16,10 @@ type report struct {
 	// said are the messages that are logged only once.
 	said map[string]bool
 
-	// recent are the last moves that ended, and dryRunMoves the last that were only reported.
-	recent, dryRunMoves []move.Record
-	summary             Summary
-	namespaces          namespaces
+	// dryRunMoves are the last moves that were only reported.
+	dryRunMoves []move.Record
+	summary     Summary
+	namespaces  namespaces
 	// policyProblems is what is wrong with the last edit of the policy, or "".
 	policyProblems string
 
@@ -37,9 +36,4 @@ func (r *report) say(messages ...string) {
 			r.log.Info(message)
 		}
 	}
-}
-
-// appendRecent keeps the last state.MaxRecent records. It never overwrites one, so the store can share the slice.
-func appendRecent(records []move.Record, record move.Record) []move.Record {
-	return append(records[max(0, len(records)-state.MaxRecent+1):], record)
 }

@@ -87,7 +87,7 @@ func (c *Controller) banners(now time.Time) []status.Banner {
 
 func (c *Controller) timeline() []status.Trigger {
 	var moves []status.Move
-	for _, record := range slices.Concat(c.report.recent, c.tracker.Records()) {
+	for _, record := range slices.Concat(c.tracker.Recent(), c.tracker.Records()) {
 		moves = append(moves, status.Move{Record: record})
 	}
 	for _, record := range c.report.dryRunMoves {
@@ -182,7 +182,7 @@ func (c *Controller) ExplainPod(ctx context.Context, namespace, name string) (*m
 		session := c.planner.Begin(now)
 		explanation, found = session.ExplainPod(namespace, name)
 		session.End()
-		records := slices.Concat(c.report.recent, c.tracker.Records())
+		records := slices.Concat(c.tracker.Recent(), c.tracker.Records())
 		if found {
 			explanation.History = move.HistoryOf(namespace, name, records)
 		} else {

@@ -19,10 +19,11 @@ import (
 
 // connection is one process's view of the API server: its watches, its calls and its state ConfigMap.
 type connection struct {
-	world   *world
-	name    string
-	store   *memoryStore
-	updates chan watchers.Update
+	world     *world
+	name      string
+	store     *memoryStore
+	updates   chan watchers.Update
+	unwritten *state.State
 	// lag is how late each kind's watch is.
 	lag  map[cluster.Kind]time.Duration
 	link link
@@ -229,32 +230,53 @@ func (c *connection) writePause(pause state.Pause) {
 	})
 }
 
+// storedState is the state's JSON form, and the checkpoint's.
+type storedState struct {
+	State      *state.State
+	Checkpoint *move.Checkpoint
+}
+
 // Load implements Store.
 func (c *connection) Load(context.Context) (loaded state.State, err error) {
 	c.call("load", func() {
 		if loaded.Pause = c.store.pause; c.store.saved != nil {
-			err = json.Unmarshal(c.store.saved, &loaded)
+			stored := storedState{State: &loaded}
+			err = json.Unmarshal(c.store.saved, &stored)
+			loaded.Checkpoint = stored.Checkpoint
 		}
 	})
 	return loaded, err
 }
 
-// Save implements Store. It keeps only what the state's JSON form does.
+// Save implements Store. As with the real one, a process that is killed loses what it saved in the last half second.
 func (c *connection) Save(next state.State) {
 	c.world.mu.Lock()
 	defer c.world.mu.Unlock()
-	if c.link == linkCut {
+	if c.unwritten == nil {
+		c.world.after(500*time.Millisecond, c.writeState)
+	}
+	c.unwritten = &next
+}
+
+func (c *connection) writeState() {
+	if c.link == linkCut || c.unwritten == nil {
 		return
 	}
 	var err error
-	if c.store.saved, err = json.Marshal(&next); err != nil {
+	if c.store.saved, err = json.Marshal(storedState{c.unwritten, c.unwritten.Checkpoint}); err != nil {
 		c.world.t.Error(err)
 	}
-	c.store.saves++
+	c.store.saves, c.unwritten = c.store.saves+1, nil
 }
 
+// Flush implements flusher.
+func (c *connection) Flush(context.Context) { c.call("flush", c.writeState) }
+
 // Keep implements Store.
-func (*connection) Keep(context.Context, func() bool) {}
+func (c *connection) Keep(ctx context.Context, _ func() bool) {
+	<-ctx.Done()
+	c.Flush(ctx)
+}
 
 // WatchPause implements Store.
 func (c *connection) WatchPause(ctx context.Context, report func(state.Pause)) {

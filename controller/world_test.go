@@ -19,6 +19,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"reseat.dev/reseat/controller/evictor"
 	"reseat.dev/reseat/internal/cluster"
@@ -306,6 +307,9 @@ func (w *world) start(name string) {
 
 func ready(pod PodBuilder) PodBuilder {
 	return pod.Edit(func(pod *corev1.Pod) {
+		if pod.Status.Conditions[0].Status != corev1.ConditionTrue {
+			pod.Status.Conditions[0].LastTransitionTime = metav1.NewTime(time.Now().Truncate(time.Second))
+		}
 		pod.Status.Phase, pod.Status.Conditions[0].Status = corev1.PodRunning, corev1.ConditionTrue
 		pod.Status.ContainerStatuses[0].State = corev1.ContainerState{}
 	})

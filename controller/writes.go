@@ -38,9 +38,7 @@ func (c *Controller) advance(progress *tracker.Progress) {
 			c.write(ctx, leader.term, w, c.wrote)
 		})
 	}
-	for _, m := range progress.Due {
-		c.sendEviction(m)
-	}
+	c.leadership.due = append(c.leadership.due, progress.Due...)
 	c.report.say(progress.Notes...)
 }
 

@@ -22,7 +22,7 @@ func (b *Breaker) Open() bool { return b.open }
 
 // Fail counts a move whose replacement is overdue or has failed.
 func (b *Breaker) Fail(m *move.Move) {
-	if !slices.Contains(b.failing, m) {
+	if !b.Counts(m) {
 		b.failing = append(b.failing, m)
 	}
 	b.open = b.open || len(b.failing) >= tripAfter
@@ -41,6 +41,12 @@ func (b *Breaker) Drop(m *move.Move) {
 	b.failing = slices.DeleteFunc(b.failing, func(failed *move.Move) bool { return failed == m })
 	b.open = b.open && len(b.failing) > 0
 }
+
+// Counts reports whether the move is one of the failures that it counts.
+func (b *Breaker) Counts(m *move.Move) bool { return slices.Contains(b.failing, m) }
+
+// Trip opens the breaker as it was before a restart. It stays closed if it counts no failure.
+func (b *Breaker) Trip() { b.open = len(b.failing) > 0 }
 
 // Reset closes the breaker.
 func (b *Breaker) Reset() { *b = Breaker{} }

@@ -91,8 +91,10 @@ func (s Subject) of(pod *cluster.Pod) cluster.Key {
 type Limiter struct {
 	Breaker Breaker
 
-	config   Config
-	bucket   *rate.Limiter
+	config Config
+	bucket *rate.Limiter
+	// lastCall is when bucket was last charged.
+	lastCall time.Time
 	rates    map[rateKey]*rate.Limiter
 	tickets  map[*move.Move]*ticket
 	history  history
@@ -146,6 +148,9 @@ func (l *Limiter) Sent(m *move.Move, now time.Time) {
 	if t := l.tickets[m]; t != nil {
 		for _, bucket := range t.owes {
 			bucket.ReserveN(now, 1)
+			if now.After(l.lastCall) {
+				l.lastCall = now
+			}
 		}
 		t.owes = nil
 	}
@@ -162,7 +167,7 @@ func (l *Limiter) Landed(m *move.Move, node string) {
 func (l *Limiter) End(m *move.Move, now time.Time) {
 	if t := l.tickets[m]; t != nil {
 		l.Sent(m, now)
-		t.entry.open = false
+		t.entry.state = entryEnded
 		delete(l.tickets, m)
 	}
 }
@@ -170,10 +175,10 @@ func (l *Limiter) End(m *move.Move, now time.Time) {
 // Cancel takes back a move whose pod was not evicted after all.
 func (l *Limiter) Cancel(m *move.Move, now time.Time) {
 	if t := l.tickets[m]; t != nil {
-		t.entry.void = true
 		// The call counts against the cluster's rate, and no other.
 		t.owes = t.owes[:min(1, len(t.owes))]
 		l.End(m, now)
+		t.entry.state = entryCancelled
 	}
 }
 

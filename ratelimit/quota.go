@@ -10,51 +10,61 @@ import (
 
 // entry is one eviction, as the sliding limits count it.
 type entry struct {
-	at       time.Time
-	expires  time.Time
-	strategy string
-	optional bool
-	// open marks a move in flight, which counts however old it is. void marks one that was cancelled, which never
-	// counts.
-	open bool
-	void bool
+	move.Eviction
+	state entryState
 }
+
+type entryState uint8
+
+const (
+	// entryInFlight counts however old it is.
+	entryInFlight entryState = iota
+	entryEnded
+	// entryCancelled never counts.
+	entryCancelled
+)
 
 // history lists each subject's evictions, oldest first.
 type history map[cluster.Key][]*entry
 
 func (h history) add(r Request, now time.Time) *entry {
-	whole := Cluster.of(nil)
 	// Expired entries are dropped in batches, at most once an hour, which keeps the cost of each move constant.
-	if all := h[whole]; len(all) > 0 && now.Sub(all[0].expires) > time.Hour {
+	if all := h[Cluster.of(nil)]; len(all) > 0 && now.Sub(all[0].Expires) > time.Hour {
 		for subject, entries := range h {
-			if h[subject] = slices.DeleteFunc(entries, func(e *entry) bool { return !e.open && e.expires.Before(now) }); len(h[subject]) == 0 {
+			if h[subject] = slices.DeleteFunc(entries, func(e *entry) bool { return e.state != entryInFlight && e.Expires.Before(now) }); len(h[subject]) == 0 {
 				delete(h, subject)
 			}
 		}
 	}
-	e := &entry{at: now, expires: now.Add(max(time.Hour, r.Limits.Window)), strategy: r.Strategy, optional: r.Optional, open: true}
-	for subject := range subjects {
-		h[subject.of(r.Pod)] = append(h[subject.of(r.Pod)], e)
-	}
+	e := &entry{Eviction: move.Eviction{
+		Workload: r.Pod.Workload(), Node: r.Pod.Node, Strategy: r.Strategy, Optional: r.Optional, At: now, Expires: now.Add(max(time.Hour, r.Limits.Window)),
+	}}
+	h.insert(e)
 	return e
 }
 
-// restore adds the moves that other processes made since this one's last.
+// insert keeps the order, since a move that is taken over may be older than some that have ended.
+func (h history) insert(e *entry) {
+	for _, subject := range [...]cluster.Key{Cluster.of(nil), cluster.NodeKey(e.Node), {Kind: cluster.KindNamespace, Name: e.Workload.Namespace}, e.Workload} {
+		i := len(h[subject])
+		for i > 0 && h[subject][i-1].At.After(e.At) {
+			i--
+		}
+		h[subject] = slices.Insert(h[subject], i, e)
+	}
+}
+
+// restore adds the recorded moves that are later than any that it has.
 func (h history) restore(records []move.Record, now time.Time) {
 	var latest time.Time
 	if all := h[Cluster.of(nil)]; len(all) > 0 {
-		latest = all[len(all)-1].at
+		latest = all[len(all)-1].At
 	}
-	records = slices.SortedFunc(slices.Values(records), func(a, b move.Record) int { return a.Started.Compare(b.Started) })
 	for i := range records {
-		r := &records[i]
-		if !r.Started.After(latest) || r.Started.After(now) {
-			continue
-		}
-		e := &entry{at: r.Started, expires: r.Started.Add(24 * time.Hour), strategy: r.Strategy, optional: r.Optional}
-		for _, subject := range []cluster.Key{Cluster.of(nil), cluster.NodeKey(r.From), {Kind: cluster.KindNamespace, Name: r.Namespace}, r.Workload} {
-			h[subject] = append(h[subject], e)
+		if r := &records[i]; r.Started.After(latest) && !r.Started.After(now) {
+			h.insert(&entry{state: entryEnded, Eviction: move.Eviction{
+				Workload: r.Workload, Node: r.From, Strategy: r.Strategy, Optional: r.Optional, At: r.Started, Expires: r.Started.Add(24 * time.Hour),
+			}})
 		}
 	}
 }
@@ -66,8 +76,8 @@ func (h history) full(subject cluster.Key, limit int, window time.Duration, now 
 	entries, count := h[subject], 0
 	for i := len(entries) - 1; i >= 0 && count < limit; i-- {
 		e := entries[i]
-		leaves := e.at.Add(window)
-		if e.void || !counts(e) || !e.open && !leaves.After(now) {
+		leaves := e.At.Add(window)
+		if e.state == entryCancelled || !counts(e) || e.state == entryEnded && !leaves.After(now) {
 			continue
 		}
 		if count++; leaves.After(now) {
@@ -82,13 +92,13 @@ func (h history) full(subject cluster.Key, limit int, window time.Duration, now 
 func (l *Limiter) OverLimit(r Request, now time.Time) *move.Hold {
 	if r.Optional {
 		allowed := max(2, r.Replicas)
-		if full, frees := l.history.full(r.Pod.Workload(), allowed, time.Hour, now, func(e *entry) bool { return e.optional }); full {
+		if full, frees := l.history.full(r.Pod.Workload(), allowed, time.Hour, now, func(e *entry) bool { return e.Optional }); full {
 			return move.Holdf(move.HourlyLimit, l.sooner(frees), "%s has made %d optional moves within the hour", r.Pod.Workload(), allowed).Till(frees)
 		}
 	}
 	for _, quota := range r.Limits.Quotas {
 		subject := quota.Per.of(r.Pod)
-		counts := func(e *entry) bool { return !quota.OwnStrategy || e.strategy == r.Strategy }
+		counts := func(e *entry) bool { return !quota.OwnStrategy || e.Strategy == r.Strategy }
 		if full, frees := l.history.full(subject, quota.Max, r.Limits.Window, now, counts); full {
 			return move.Holdf(move.PolicyLimit, l.sooner(frees), "%s allows %s %d evictions in %s", quota.Setting, subject, quota.Max, r.Limits.Window).
 				Till(frees).Fixf("raise %s, or shorten limitWindow", quota.Setting)

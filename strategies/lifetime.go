@@ -78,7 +78,11 @@ func (s *Lifetime) Propose(v *View, workload cluster.Key) {
 			return Proposal{}, false
 		}
 		age := v.Now.Sub(pod.Created).Truncate(time.Second)
-		return Proposal{Rank: move.CleanUp, Severity: age.Seconds(), Why: fmt.Sprintf("it is %s and %s old", pod.Phase, age)}, true
+		return Proposal{
+			Rank: move.CleanUp, Severity: age.Seconds(), Why: fmt.Sprintf("it is %s and %s old", pod.Phase, age),
+			// Growing old is expected of a replacement. Being picked out for its state while it is not Ready is not.
+			Relapse: !pod.Ready && len(s.States)+len(s.Conditions)+len(s.ExitCodes) > 0,
+		}, true
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -111,7 +112,11 @@ func (v *View) givenUpOn(source *cluster.NodeState) bool {
 // extends the Effort.
 func (v *View) offerFirst(proposals []Proposal) Answer {
 	result := Refused
-	for _, proposal := range v.ordered(proposals) {
+	proposals = v.ordered(proposals)
+	if len(proposals) > 0 && proposals[0].Toward != nil && v.AwaitsCanary != nil && v.AwaitsCanary(proposals[0].Toward) {
+		slices.SortStableFunc(proposals, func(a, b Proposal) int { return v.compareAsCanary(a.Pod, b.Pod) })
+	}
+	for _, proposal := range proposals {
 		switch answer := v.Offer(proposal); answer {
 		case Accepted:
 			v.Effort.Sources[proposal.Pod.Node] = true
@@ -155,6 +160,17 @@ func (p *Proposal) joinsSibling() bool {
 	return p.Toward != nil && slices.ContainsFunc(p.Toward.Pods, func(other *cluster.Pod) bool {
 		return other.PodClass == p.Pod.PodClass || other.Owner.Kind == cluster.KindStatefulSet && other.Owner.UID == p.Pod.Owner.UID
 	})
+}
+
+// compareAsCanary puts first the pod that is cheapest to lose on an untried node, and then the quickest to start.
+func (v *View) compareAsCanary(a, b *cluster.Pod) int {
+	startTime := func(pod *cluster.Pod) time.Duration {
+		return max(pod.TookToStart(), pod.Lifecycle.ProbeDelay) + cluster.MinReady(v.Cluster, pod)
+	}
+	return cmp.Or(
+		falseFirst(v.Moved(a), v.Moved(b)), cmp.Compare(a.Priority, b.Priority), falseFirst(v.alone(a), v.alone(b)),
+		falseFirst(len(a.Volumes.Claims) > 0, len(b.Volumes.Claims) > 0), cmp.Compare(startTime(a), startTime(b)),
+	)
 }
 
 func (v *View) compareCost(a, b *cluster.Pod) int {

@@ -126,6 +126,8 @@ type View struct {
 	Goals  Goals
 	// GivenUp, unless it is nil, reports that the search budget takes no more pods with these rules.
 	GivenUp func(*cluster.NodeRules) bool
+	// AwaitsCanary, unless it is nil, reports that the next pod to land on a node is the first since it opened.
+	AwaitsCanary func(*cluster.NodeState) bool
 }
 
 // Effort is a rebalance under way. A load strategy starts at one threshold and stops at another,

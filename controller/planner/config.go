@@ -26,6 +26,8 @@ type Config struct {
 	Interval time.Duration
 	// MoveTimeout is when a move that has not ended has failed.
 	MoveTimeout time.Duration
+	// Probation is how long a replacement is watched once it is available.
+	Probation time.Duration
 	// DownGrace is how long a node that went down keeps its share of the pods.
 	DownGrace time.Duration
 	// CalmTime is how long nothing moves after many nodes were disrupted together.
@@ -39,7 +41,7 @@ type Config struct {
 func DefaultConfig() Config {
 	return Config{
 		Config:        ratelimit.Config{QPS: 1, Burst: 5, Backoff: time.Minute},
-		NamespaceMode: OptIn, MoveTimeout: 5 * time.Minute, DownGrace: 10 * time.Minute, CalmTime: time.Minute,
+		NamespaceMode: OptIn, MoveTimeout: 5 * time.Minute, Probation: 2 * time.Minute, DownGrace: 10 * time.Minute, CalmTime: time.Minute,
 		Scheduler: placement.DefaultConfig(),
 	}
 }
@@ -52,7 +54,7 @@ func (c *Config) forRules() rules.Flags {
 }
 
 func (c *Config) forTracker() tracker.Config {
-	return tracker.Config{Config: c.Config, MoveTimeout: c.MoveTimeout, Installation: c.Installation}
+	return tracker.Config{Config: c.Config, MoveTimeout: c.MoveTimeout, Probation: c.Probation, Steer: c.Steer, Installation: c.Installation}
 }
 
 // NamespaceMode says what a namespace with no annotation means.

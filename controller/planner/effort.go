@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/rules"
 	"reseat.dev/reseat/ratelimit"
@@ -44,6 +45,12 @@ func (r *run) balance(strategy strategies.ClusterStrategy) {
 	effort, before := r.state.effortOf(r.Strategy, r.Now), len(r.decision.Moves)+len(r.decision.Rehearsed)
 	view := r.ViewWith(r)
 	view.Effort, view.Goals, view.GivenUp = effort.Effort, r, r.search.GaveUpOnPool
+	if r.Mode == Live {
+		view.AwaitsCanary = func(node *cluster.NodeState) bool {
+			inFlight, allowed, onTrial := r.Moves.Canaries(node, r.Now)
+			return onTrial && allowed == 1 && inFlight == 0
+		}
+	}
 	strategy.Balance(view)
 	switch {
 	case len(r.decision.Moves)+len(r.decision.Rehearsed) > before:

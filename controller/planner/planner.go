@@ -79,12 +79,16 @@ func (p *Planner) SetPolicy(next *policy.Policy) {
 			}
 		}
 	}
-	// A move can be asked for by hand under any policy.
-	for i := range next.Profiles {
-		enable(strategies.Requested{}, move.Requested, &next.Profiles[i])
+	// A move can be asked for by hand, and taken back, under any policy.
+	profiles := next.Profiles
+	if len(profiles) == 0 {
+		profiles = []policy.Profile{noProfile}
 	}
-	if len(next.Profiles) == 0 {
-		enable(strategies.Requested{}, move.Requested, &noProfile)
+	for i := range profiles {
+		enable(strategies.Requested{}, move.Requested, &profiles[i])
+		if p.config.Steer {
+			enable(takeBack{p.tracker, profiles[i].Name}, move.TakeBack, &profiles[i])
+		}
 	}
 	slices.SortStableFunc(p.env.Strategies, func(a, b *rules.Strategy) int { return cmp.Compare(a.Rank(), b.Rank()) })
 	clear(p.live.unfinished)
@@ -127,7 +131,7 @@ func (p *Planner) AdoptDownNodes(now time.Time) { p.stability.AdoptDownNodes(now
 func (p *Planner) Observe(change move.Change, now time.Time) {
 	p.stability.Observe(change, now)
 	p.budget.Observe(change)
-	p.tracker.Observe(change)
+	p.tracker.Observe(change, now)
 	p.observePending(change)
 	p.observeForDryRun(change)
 }

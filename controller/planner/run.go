@@ -124,8 +124,8 @@ func (r *run) offer(proposal strategies.Proposal, goal move.Goal) strategies.Ans
 		r.decision.Unfinished = true
 		return strategies.Stop
 	}
-	if proposal.Relapse && r.Mode == Live {
-		r.session.tracker.Relapsed(proposal.Pod, r.Strategy.Name, proposal.Why, r.Now)
+	if r.Mode == Live {
+		r.checkRelapse(&proposal)
 	}
 	c := rules.NewCandidate(r.Context, proposal)
 	hold := rules.Check(r.Context, c)
@@ -134,6 +134,17 @@ func (r *run) offer(proposal strategies.Proposal, goal move.Goal) strategies.Ans
 	}
 	r.accept(c, goal)
 	return strategies.Accepted
+}
+
+// checkRelapse counts it against an earlier move if the pod is its replacement, and has the same
+// kind of trouble. Whichever strategy cleans up a broken replacement, replacing it once did not help.
+func (r *run) checkRelapse(p *strategies.Proposal) {
+	switch {
+	case p.Rank == move.CleanUp && (p.Pod.StuckOn() != "" || p.Pod.CrashedLately(r.Now) || !p.Pod.Ready && p.Pod.AllRestarts() > 0):
+		r.session.tracker.Relapsed(p.Pod, tracker.AnyStrategy, p.Why, r.Now)
+	case p.Relapse:
+		r.session.tracker.Relapsed(p.Pod, r.Strategy.Name, p.Why, r.Now)
+	}
 }
 
 // record keeps what the rules found out, since they change nothing themselves.
@@ -151,6 +162,9 @@ func (r *run) accept(c *rules.Candidate, goal move.Goal) {
 	}
 	for i, node := range c.Prediction.Winners {
 		m.Winners[i] = node.Name
+	}
+	if m.Method == move.Surge && !c.Pod.Lifecycle.Probed {
+		r.Note("Warning: " + c.Pod.Workload().String() + " has no readiness probe, so during a surge its new pod gets requests before it can answer them: give it one")
 	}
 	r.underWay = true
 	r.search.Moved()

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,6 +31,7 @@ const (
 type encoder struct {
 	ended map[ending][]byte
 	text  bytes.Buffer
+	zip   *gzip.Writer
 	err   error
 }
 
@@ -38,7 +40,7 @@ type ending struct {
 	at  time.Time
 }
 
-// encode returns the keys. When not everything fits, it keeps moves in flight first,
+// encode returns the keys. When not everything fits, it keeps the checkpoint and the moves in flight first,
 // then the longest back-offs, then held requests, then the latest moves.
 func (e *encoder) encode(state *State) (map[string]string, error) {
 	e.err = nil
@@ -46,7 +48,7 @@ func (e *encoder) encode(state *State) (map[string]string, error) {
 	if len(settings.Policy) > policyBudget || len(settings.SchedulerConfig) > schedulerBudget || len(marshal(e, settings.Flags)) > flagsBudget {
 		settings = State{TooLarge: true}
 	}
-	head := marshal(e, &settings)
+	head := marshal(e, &memory{&settings, e.pack(state.Checkpoint)})
 	room := totalBudget - len(settings.Policy) - len(settings.SchedulerConfig) - len(head)
 
 	backoffs := slices.Clone(state.Backoffs)

@@ -18,7 +18,7 @@ import (
 const Name = "reseat-state"
 
 // MaxRecent is how many ended moves are kept.
-const MaxRecent = 200
+const MaxRecent = move.MaxRecent
 
 // The ConfigMap's keys. The commands write only keyPause, and the controller
 // everything else, so neither overwrites the other.
@@ -63,6 +63,8 @@ type State struct {
 	// Recent holds ended moves, oldest first.
 	Recent []move.Record     `json:"recent,omitempty"`
 	Flags  map[string]string `json:"flags,omitempty"`
+	// Checkpoint is nil if the state was written by a reseat that takes none.
+	Checkpoint *move.Checkpoint `json:"-"`
 
 	// Policy is the policy in force, in its plain form.
 	Policy          string `json:"-"`
@@ -70,6 +72,13 @@ type State struct {
 	// TooLarge says that the policy, the scheduler's configuration or the flags
 	// were left out for their size, so that what is here is not what is in force.
 	TooLarge bool `json:"tooLarge,omitempty"`
+}
+
+// memory is the form of keyMemory. The checkpoint is in it, and has no key of its own,
+// so that a reseat which knows of none drops it along with the moves that it describes.
+type memory struct {
+	*State
+	Checkpoint []byte `json:"checkpoint,omitempty"`
 }
 
 // decodePause reads a pause that can't be understood as a pause.
@@ -110,7 +119,12 @@ func decode(data map[string]string) (State, error) {
 		return bare, nil
 	}
 	state := bare
-	if err := json.Unmarshal([]byte(text), &state); err != nil {
+	stored := memory{State: &state}
+	err := json.Unmarshal([]byte(text), &stored)
+	if err == nil && stored.Checkpoint != nil {
+		state.Checkpoint, err = unpack(stored.Checkpoint)
+	}
+	if err != nil {
 		return bare, fmt.Errorf("%w: %s: %w", ErrCorrupt, keyMemory, err)
 	}
 	state.Policy, state.SchedulerConfig = data[keyPolicy], data[keyScheduler]

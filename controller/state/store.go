@@ -25,6 +25,9 @@ const (
 	flushTimeout   = time.Second
 	// writeGap merges the saves of a busy moment into one write.
 	writeGap = 500 * time.Millisecond
+	// hurriedGap takes its place when an eviction is waiting for the write, and longestHurry is how long that waits.
+	hurriedGap   = 50 * time.Millisecond
+	longestHurry = time.Second
 	// refusedGap is the wait after an answer that only a person can change.
 	refusedGap = 30 * time.Second
 )
@@ -35,6 +38,10 @@ type Store struct {
 	namespace  string
 	unsaved    atomic.Pointer[State]
 	saved      chan struct{}
+	// hurry takes a channel from Flush, for Keep to close once it has tried a write.
+	hurry chan chan struct{}
+	// failing says that the last write failed.
+	failing atomic.Bool
 
 	// These belong to Keep. written is the ConfigMap as its last write left it, or nil.
 	encoder encoder
@@ -43,7 +50,7 @@ type Store struct {
 
 // NewStore makes a Store. It calls nothing yet.
 func NewStore(client corev1client.ConfigMapsGetter, namespace string) *Store {
-	return &Store{configMaps: client.ConfigMaps(namespace), namespace: namespace, saved: make(chan struct{}, 1)}
+	return &Store{configMaps: client.ConfigMaps(namespace), namespace: namespace, saved: make(chan struct{}, 1), hurry: make(chan chan struct{})}
 }
 
 // String names the ConfigMap.
@@ -89,6 +96,25 @@ func (s *Store) Save(state State) {
 	s.wake()
 }
 
+// Flush waits until Keep has written the last saved state. It gives up after a second, and at
+// once while writes are failing: a reseat that can't save its state still does its work.
+func (s *Store) Flush(ctx context.Context) {
+	if s.failing.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, longestHurry)
+	defer cancel()
+	tried := make(chan struct{})
+	select {
+	case s.hurry <- tried:
+	case <-ctx.Done():
+	}
+	select {
+	case <-tried:
+	case <-ctx.Done():
+	}
+}
+
 func (s *Store) wake() {
 	select {
 	case s.saved <- struct{}{}:
@@ -99,13 +125,19 @@ func (s *Store) wake() {
 // Keep writes the latest saved state until ctx ends, and then once more. It writes
 // only while leads reports true, so that a deposed leader can't undo its successor.
 func (s *Store) Keep(ctx context.Context, leads func() bool) {
-	logger, waits, failing := klog.FromContext(ctx), retries(), false
+	logger, waits := klog.FromContext(ctx), retries()
+	var waiting []chan struct{}
 	for ctx.Err() == nil {
-		select {
-		case <-ctx.Done():
-			continue
-		case <-s.saved:
+		if waiting == nil {
+			select {
+			case <-ctx.Done():
+				continue
+			case <-s.saved:
+			case tried := <-s.hurry:
+				waiting = append(waiting, tried)
+			}
 		}
+		waiting = append(waiting, s.hurried()...)
 		wait := writeGap
 		err := s.flush(ctx, leads, requestTimeout)
 		switch {
@@ -116,16 +148,42 @@ func (s *Store) Keep(ctx context.Context, leads func() bool) {
 		default:
 			wait = waits.NextBackOff()
 		}
-		if err != nil && !failing && ctx.Err() == nil {
+		if wasFailing := s.failing.Swap(err != nil); err != nil && !wasFailing && ctx.Err() == nil {
 			logger.Info("Warning: the state is not being saved, so back-off would not survive a restart", "state", s.String(), "err", err)
 		}
-		failing = err != nil
-		kube.Sleep(ctx, wait)
+		for _, tried := range waiting {
+			close(tried)
+		}
+		waiting = s.rest(ctx, wait)
 	}
-	if err := s.flush(context.WithoutCancel(ctx), leads, flushTimeout); err != nil && !failing {
+	if err := s.flush(context.WithoutCancel(ctx), leads, flushTimeout); err != nil && !s.failing.Load() {
 		logger.Info("Warning: the last state was not saved", "state", s.String(), "err", err)
 	}
 	s.unsaved.Store(nil)
+}
+
+// rest waits between two writes, but only for hurriedGap if a Flush comes. It returns that Flush's channel.
+func (s *Store) rest(ctx context.Context, wait time.Duration) []chan struct{} {
+	kube.Sleep(ctx, hurriedGap)
+	select {
+	case tried := <-s.hurry:
+		return []chan struct{}{tried}
+	case <-time.After(wait - hurriedGap):
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// hurried returns the channel of every Flush that is waiting, so that they share one write.
+func (s *Store) hurried() (waiting []chan struct{}) {
+	for {
+		select {
+		case tried := <-s.hurry:
+			waiting = append(waiting, tried)
+		default:
+			return waiting
+		}
+	}
 }
 
 func (s *Store) flush(ctx context.Context, leads func() bool, timeout time.Duration) error {

@@ -74,6 +74,10 @@ func (f *fingerprint) class(pod *corev1.Pod) {
 	f.containers(spec.InitContainers)
 	f.containers(spec.Containers)
 	f.resize(pod)
+	lifecycle := lifecycleOf(spec)
+	f.number(int64(lifecycle.Grace))
+	f.number(int64(lifecycle.ProbeDelay))
+	f.flags(lifecycle.Probed)
 	for i := range spec.Volumes {
 		// The token volume has another name in every pod, and none of these matter.
 		if v := &spec.Volumes[i]; v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil {

@@ -1,6 +1,10 @@
 package cluster
 
-import "strings"
+import (
+	"encoding/json"
+	"strings"
+	"time"
+)
 
 // Marks are the annotations that reseat reads. All others are dropped.
 type Marks map[string]string
@@ -44,6 +48,13 @@ func (m Marks) Is(key, value string) bool {
 // other than the kubelet is to remove it.
 func LeavingInBackground(pod *Pod) bool {
 	return pod.Marks.Has(MarkSoftEviction) || pod.Marks.Has(MarkEvictionInProgress) && pod.Marks.Has(MarkRequestEvictOnly)
+}
+
+// SoftEvictedAt returns when the pod was given MarkSoftEviction, or zero if that can't be read.
+func SoftEvictedAt(pod *Pod) time.Time {
+	var mark struct{ Timestamp time.Time }
+	_ = json.Unmarshal([]byte(pod.Marks[MarkSoftEviction]), &mark) // an error leaves the time zero
+	return mark.Timestamp
 }
 
 func isMark(key string) bool {

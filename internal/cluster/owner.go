@@ -28,7 +28,7 @@ type Owner struct {
 	PinnedTo string
 	Demand   *Demand
 
-	// MinReady is how long a Deployment's new pod must be Ready before it counts.
+	// MinReady is how long a new pod must be Ready before it counts.
 	MinReady time.Duration
 	Deleting bool
 	// CanSurge marks a RollingUpdate Deployment with maxSurge above zero.
@@ -93,7 +93,7 @@ func (o *Owner) makes(selector *metav1.LabelSelector, template *corev1.PodTempla
 // ShrinkDeployment keeps what reseat needs of a Deployment.
 func ShrinkDeployment(d *appsv1.Deployment) *Owner {
 	owner := newOwner(KindDeployment, &d.ObjectMeta, d.Spec.Replicas)
-	owner.MinReady = time.Duration(d.Spec.MinReadySeconds) * time.Second
+	owner.MinReady = secondsOf(int64(d.Spec.MinReadySeconds))
 	owner.CanSurge = d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
 	if update := d.Spec.Strategy.RollingUpdate; update != nil && update.MaxSurge != nil {
 		surge, err := intstr.GetScaledValueFromIntOrPercent(update.MaxSurge, max(1, owner.Replicas), true)
@@ -104,12 +104,15 @@ func ShrinkDeployment(d *appsv1.Deployment) *Owner {
 
 // ShrinkReplicaSet keeps what reseat needs of a ReplicaSet.
 func ShrinkReplicaSet(rs *appsv1.ReplicaSet) *Owner {
-	return newOwner(KindReplicaSet, &rs.ObjectMeta, rs.Spec.Replicas).makes(rs.Spec.Selector, &rs.Spec.Template)
+	owner := newOwner(KindReplicaSet, &rs.ObjectMeta, rs.Spec.Replicas).makes(rs.Spec.Selector, &rs.Spec.Template)
+	owner.MinReady = secondsOf(int64(rs.Spec.MinReadySeconds))
+	return owner
 }
 
 // ShrinkStatefulSet keeps what reseat needs of a StatefulSet.
 func ShrinkStatefulSet(set *appsv1.StatefulSet) *Owner {
 	owner := newOwner(KindStatefulSet, &set.ObjectMeta, set.Spec.Replicas).makes(set.Spec.Selector, &set.Spec.Template)
+	owner.MinReady = secondsOf(int64(set.Spec.MinReadySeconds))
 	owner.OnDelete = set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
 	owner.Ordered = set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	owner.UpdateRevision = set.Status.UpdateRevision
@@ -119,7 +122,9 @@ func ShrinkStatefulSet(set *appsv1.StatefulSet) *Owner {
 // ShrinkReplicationController keeps what reseat needs of a ReplicationController.
 func ShrinkReplicationController(rc *corev1.ReplicationController) *Owner {
 	selector := &metav1.LabelSelector{MatchLabels: rc.Spec.Selector}
-	return newOwner(KindReplicationController, &rc.ObjectMeta, rc.Spec.Replicas).makes(selector, rc.Spec.Template)
+	owner := newOwner(KindReplicationController, &rc.ObjectMeta, rc.Spec.Replicas).makes(selector, rc.Spec.Template)
+	owner.MinReady = secondsOf(int64(rc.Spec.MinReadySeconds))
+	return owner
 }
 
 // Replacement returns the class of the pod that would replace this one.

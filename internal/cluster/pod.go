@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 	"time"
 	"unique"
@@ -26,7 +27,7 @@ type Pod struct {
 	Started    time.Time
 	Phase      corev1.PodPhase
 	Conditions []Condition
-	// Detail is nil for a pod whose containers are all running.
+	// Detail is nil for a pod that has had no trouble.
 	Detail       *Detail
 	Restarts     int32
 	InitRestarts int32
@@ -71,6 +72,17 @@ type Detail struct {
 	Unschedulable string
 	// Stopped are the containers that are waiting or have terminated.
 	Stopped []StoppedContainer
+	// LastCrash is the latest failure from which a container was restarted, or zero.
+	LastCrash Crash
+	// Finalizers are kept only for a pod that is terminating.
+	Finalizers []string
+}
+
+// Crash is the end of a container that failed by itself, and not because its node went down.
+type Crash struct {
+	Reason   string
+	ExitCode int32
+	At       time.Time
 }
 
 // ContainerKind tells regular, init and ephemeral containers apart.
@@ -111,6 +123,14 @@ func (p *Pod) Stopped() []StoppedContainer {
 		return nil
 	}
 	return p.Detail.Stopped
+}
+
+// Finalizers returns those of a pod that is terminating.
+func (p *Pod) Finalizers() []string {
+	if p.Detail == nil {
+		return nil
+	}
+	return p.Detail.Finalizers
 }
 
 // StatusReason returns status.reason.
@@ -181,7 +201,10 @@ func ShrinkPod(pod *corev1.Pod) *Pod {
 	p.Restarts = detail.read(pod.Status.ContainerStatuses, RegularContainer)
 	p.InitRestarts = detail.read(pod.Status.InitContainerStatuses, InitContainer)
 	detail.read(pod.Status.EphemeralContainerStatuses, EphemeralContainer)
-	if detail.Reason != "" || detail.Unschedulable != "" || detail.Stopped != nil {
+	if p.Terminating {
+		detail.Finalizers = pod.Finalizers
+	}
+	if detail.Reason != "" || detail.Unschedulable != "" || detail.Stopped != nil || detail.LastCrash.Reason != "" || len(detail.Finalizers) > 0 {
 		kept := detail
 		p.Detail = &kept
 	}
@@ -191,6 +214,10 @@ func ShrinkPod(pod *corev1.Pod) *Pod {
 func (d *Detail) read(statuses []corev1.ContainerStatus, kind ContainerKind) (restarts int32) {
 	for i := range statuses {
 		restarts += statuses[i].RestartCount
+		// After a boot, the kubelet gives Unknown as the reason for which every container ended.
+		if last := statuses[i].LastTerminationState.Terminated; last != nil && last.Reason != "Unknown" && !last.FinishedAt.Time.Before(d.LastCrash.At) {
+			d.LastCrash = Crash{intern(cmp.Or(last.Reason, "Error")), last.ExitCode, last.FinishedAt.Time}
+		}
 		switch state := &statuses[i].State; {
 		case state.Waiting != nil:
 			d.Stopped = append(d.Stopped, StoppedContainer{Kind: kind, Reason: intern(state.Waiting.Reason)})

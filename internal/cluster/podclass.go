@@ -52,6 +52,7 @@ type Template struct {
 	Images     []string
 	Containers int
 	Volumes    Volumes
+	Lifecycle  Lifecycle
 
 	// Static marks a static pod or its mirror.
 	Static         bool
@@ -122,7 +123,7 @@ func newPodClass(pod *corev1.Pod) *PodClass {
 		Namespace: intern(pod.Namespace), Labels: internMap(pod.Labels), Marks: marksOf(pod.Annotations),
 		Revision:  cmp.Or(pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], pod.Labels[rolloutHashLabel], pod.Labels[appsv1.ControllerRevisionHashLabelKey]),
 		Scheduler: intern(cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)), QOS: pod.Status.QOSClass,
-		Fresh: demandOf(pod, false),
+		Fresh: demandOf(pod, false), Lifecycle: lifecycleOf(&pod.Spec),
 		Rules: rulesOf(pod), PodTerms: termsOf(pod), Containers: len(pod.Spec.Containers), Volumes: volumesOf(pod.Spec.Volumes),
 		Static: isStatic(pod), Gated: len(pod.Spec.SchedulingGates) > 0, ResourceClaims: len(pod.Spec.ResourceClaims) > 0,
 	}

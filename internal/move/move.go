@@ -101,6 +101,8 @@ const (
 	Pending      Outcome = "Pending"
 	NeverCreated Outcome = "NeverCreated"
 	NeverReady   Outcome = "NeverReady"
+	// Crashed means that the replacement of a healthy pod turned Ready, and then restarted or lost Ready.
+	Crashed Outcome = "Crashed"
 	// Cancelled means that the workload was deleted, scaled down or rolled
 	// meanwhile, so that there is no replacement to judge.
 	Cancelled Outcome = "Cancelled"
@@ -108,11 +110,13 @@ const (
 
 // Outcomes lists every outcome.
 func Outcomes() []Outcome {
-	return []Outcome{Helped, DidNotHelp, Pending, NeverCreated, NeverReady, Cancelled}
+	return []Outcome{Helped, DidNotHelp, Pending, NeverCreated, NeverReady, Crashed, Cancelled}
 }
 
 // Failed reports whether the workload was left without a Ready replacement.
-func (o Outcome) Failed() bool { return o == Pending || o == NeverCreated || o == NeverReady }
+func (o Outcome) Failed() bool {
+	return o == Pending || o == NeverCreated || o == NeverReady || o == Crashed
+}
 
 // Result is the end of a Move.
 type Result struct {
@@ -127,4 +131,6 @@ type Result struct {
 	// PutBack says that a surge was given up, and the pod stays. Evicted is then
 	// when it was released.
 	PutBack bool
+	// Revises is the outcome that was reported for the move before its probation failed, or "".
+	Revises Outcome
 }

@@ -15,8 +15,10 @@ const (
 	PhaseLeaving Phase = "Leaving"
 	// PhaseAwaitingReplacement: the pod is terminating or gone, and no replacement is bound.
 	PhaseAwaitingReplacement Phase = "AwaitingReplacement"
-	// PhaseStarting: the replacement is bound, and not yet Ready.
+	// PhaseStarting: the replacement is bound, and not yet available.
 	PhaseStarting Phase = "Starting"
+	// PhaseProbation: the replacement is available and the move has freed its place in flight, but a crash would still fail it.
+	PhaseProbation Phase = "Probation"
 
 	PhaseSucceeded Phase = "Succeeded"
 	PhaseFailed    Phase = "Failed"

@@ -71,6 +71,14 @@ func (r *Result) Record() Record {
 	return record
 }
 
+// MaxRecent is how many ended moves are remembered.
+const MaxRecent = 200
+
+// AppendRecent keeps the last MaxRecent records. It never overwrites one, so the slice can be shared.
+func AppendRecent(records []Record, record Record) []Record {
+	return append(records[max(0, len(records)-MaxRecent+1):], record)
+}
+
 // Backoff is how long something that went wrong is left alone. Its JSON form is
 // a stable format.
 type Backoff struct {

@@ -94,6 +94,12 @@ func (c Cause) String() string {
 	return strings.Join(strings.Fields(string(c.Kind)+" "+c.Subject.Name+" "+c.Detail), " ")
 }
 
+// ParseCause reads what Cause.String wrote, into a Cause that prints the same.
+func ParseCause(text string, at time.Time) Cause {
+	kind, detail, _ := strings.Cut(text, " ")
+	return Cause{Kind: CauseKind(cmp.Or(kind, string(Started))), Detail: detail, At: at}
+}
+
 // SpanRef points at a span without holding it. It is zero when tracing is off.
 type SpanRef struct {
 	TraceID [16]byte

@@ -7,7 +7,7 @@ import (
 
 // backoff keeps reseat from repeating what has just gone wrong.
 func backoff(ctx *Context, c *Candidate) *move.Hold {
-	if c.Pod.Finished() {
+	if c.Pod.Finished() || c.takesBack {
 		return nil
 	}
 	if hold := ctx.Moves.BackingOff(ratelimit.Request{Pod: c.Pod, Optional: c.Rank.Optional()}, ctx.Now); hold != nil {

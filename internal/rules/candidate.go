@@ -12,8 +12,11 @@ import (
 type Candidate struct {
 	strategies.Proposal
 	// Node is nil for a pod that is unscheduled, or whose node is gone.
-	Node     *cluster.NodeState
+	Node *cluster.NodeState
+	// Replicas counts a pod as Serving only once it is available.
 	Replicas cluster.Replicas
+	// takesBack says that the pod is a failed replacement, so that moving it again costs nothing.
+	takesBack bool
 	// surges says that the replacement would start before the pod is evicted.
 	surges bool
 
@@ -27,14 +30,17 @@ type Candidate struct {
 
 	// Finding is for the search budget.
 	Finding search.Finding
-	// Requests are those of the strategies that were asked whether they object.
+	// Requests has the times at which the answer may change by itself, as when a strategy's objection runs out.
 	Requests Requests
 }
 
 // NewCandidate returns a Candidate that no rule has seen yet.
 func NewCandidate(ctx *Context, proposal strategies.Proposal) *Candidate {
 	pod := proposal.Pod
-	return &Candidate{Proposal: proposal, Node: ctx.Cluster.Node(pod.Node), Replicas: ctx.Moves.Replicas(pod.Workload()), surges: wantsSurge(ctx, pod)}
+	c := &Candidate{Proposal: proposal, Node: ctx.Cluster.Node(pod.Node), takesBack: ctx.Strategy.Name == move.TakeBack}
+	c.Replicas, c.Requests.Again = ctx.Moves.Replicas(pod, ctx.Now)
+	c.surges = !c.takesBack && wantsSurge(ctx, pod)
+	return c
 }
 
 // Replaced reports whether the pod's owner will make another.

@@ -26,7 +26,8 @@ func CheckGoals(ctx *Context, goals ...strategies.Goal) (result GoalCheck) {
 		for _, pod := range goal.Pods {
 			c := NewCandidate(ctx, goal.Propose(pod))
 			if last := result.Last; last != nil {
-				c.Finding.Work, c.Requests = last.Finding.Work, last.Requests
+				c.Finding.Work = last.Finding.Work
+				c.Requests.Add(&last.Requests)
 			}
 			result.Last, result.Goal = c, goal.Goal
 			if result.Hold = lastingWait(ctx, c); result.Hold != nil {

@@ -121,15 +121,3 @@ func withoutRoom(ctx *Context, c *Candidate) *move.Hold {
 	}
 	return nil
 }
-
-// stalledNode holds every move that could land on a node with an overdue replacement.
-func stalledNode(ctx *Context, c *Candidate) *move.Hold {
-	for _, stuck := range ctx.Moves.StuckReplacements() {
-		if stuck.UID != c.Pod.UID && slices.Contains(c.Prediction.Winners, ctx.Cluster.Node(stuck.Node)) {
-			return move.Holdf(move.NodeStalled, move.OnMoves|move.OnCalm|move.OnRoom,
-				"it could land on %s, where the replacement %s has not turned Ready", stuck.Node, stuck).
-				Fixf("mend or cordon %s, or run: reseat resume", stuck.Node)
-		}
-	}
-	return nil
-}

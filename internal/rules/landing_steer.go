@@ -14,6 +14,10 @@ const maxSteered = 64
 // steeredLanding judges the landing as the scheduler would choose it unaided and,
 // only if that would not help, with the pod's node tainted.
 func steeredLanding(ctx *Context, c *Candidate) *move.Hold {
+	if c.takesBack { // its node is the one place where it must not land, whatever it prefers
+		c.steer = untainted(ctx, []string{c.Pod.Node})
+		return judgeLanding(ctx, c)
+	}
 	hold := judgeLanding(ctx, c)
 	if misled(hold, c) && ctx.Flags.Steer {
 		hold = steer(ctx, c, hold)

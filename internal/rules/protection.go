@@ -43,7 +43,7 @@ func protection(ctx *Context, c *Candidate) *move.Hold {
 			return move.Holdf(move.Protected, move.OnNodes, "%s", obstacle.Detail).Fixf("%s", obstacle.Fix)
 		}
 	}
-	if hold := OwnProtection(ctx.Cluster, c.Pod, ctx.Now); hold != nil || forced(c.Pod) {
+	if hold := OwnProtection(ctx.Cluster, c.Pod, ctx.Now); hold != nil || forced(c.Pod) || c.takesBack {
 		return hold
 	}
 	for _, check := range [...]func(*Context, *Candidate) *move.Hold{kindProtection, volumeProtection, priorityProtection, minimumProtection} {

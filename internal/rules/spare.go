@@ -18,7 +18,7 @@ func spare(ctx *Context, c *Candidate) *move.Hold {
 	workload, replicas := c.Pod.Workload(), c.Replicas
 	replacing := ctx.Moves.Replacing(workload)
 	// A pod that is Ready on a silent node may be serving for all that reseat knows.
-	if !c.Pod.Ready || c.Node == nil || !c.Node.Ready {
+	if !c.Pod.Ready || c.takesBack || c.Node == nil || !c.Node.Ready {
 		if replacing > 0 {
 			return move.Holdf(move.WorkloadBusy, move.OnMoves, "another pod of %s is being replaced", workload)
 		}
@@ -29,7 +29,7 @@ func spare(ctx *Context, c *Candidate) *move.Hold {
 		allowed = min(allowed, limit)
 	}
 	missing := replicas.Desired - replicas.Serving
-	if !ctx.Cluster.Serving(c.Pod) {
+	if !ctx.Moves.Available(c.Pod, ctx.Now) {
 		missing--
 	}
 	if max(missing, replacing) >= allowed {
@@ -37,6 +37,8 @@ func spare(ctx *Context, c *Candidate) *move.Hold {
 			"%s has %d of %d replicas Ready, and may be short of only %d", workload, replicas.Serving, replicas.Desired, allowed)
 		if replacing > 0 {
 			hold.On |= move.OnMoves
+		} else if !replicas.Known && replicas.Live < replicas.Desired {
+			hold.Fix = "reseat can't read its owner, and goes by the pods that it had: if it was scaled down, restart one of them"
 		}
 		return hold
 	}

@@ -96,7 +96,9 @@ func (m *metrics) evicted(mv *move.Move, answered time.Time, refusal *move.Hold)
 
 func (m *metrics) ended(result *move.Result) {
 	m.moves.WithLabelValues(result.Move.Strategy, string(result.Outcome)).Inc()
-	observe(m.moveDuration, result.Evicted, result.Ended)
+	if result.Revises == "" {
+		observe(m.moveDuration, result.Evicted, result.Ended)
+	}
 }
 
 // observe skips a start that is unknown, as it may be for another leader's move.

@@ -6,6 +6,7 @@ import (
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/stability"
 	"reseat.dev/reseat/ratelimit"
 )
 
@@ -30,12 +31,17 @@ func (t *Tracker) evict(m *trackedMove, progress *Progress) {
 	progress.Due = append(progress.Due, m.Move)
 }
 
+// MayEvict reports whether an eviction that was decided a moment ago may still be sent.
+func (t *Tracker) MayEvict() bool {
+	return t.stability.Pause == stability.NotPaused && !t.stability.CacheStale
+}
+
 // Evicted records that the API server took a move's eviction. If unclear is not nil,
 // the server gave no clear answer, and the move is withdrawn unless the pod soon leaves.
 func (t *Tracker) Evicted(m *move.Move, unclear *move.Hold, now time.Time) {
-	if tracked := t.find(m); tracked != nil && tracked.phase == move.PhaseEvicting {
+	if tracked := t.find(m); tracked != nil && tracked.Phase == move.PhaseEvicting {
 		tracked.enter(move.PhaseLeaving)
-		tracked.evictedAt, tracked.unclearAnswer = now, unclear
+		tracked.Evicted, tracked.unclearAnswer = now, unclear
 		t.limiter.Sent(m, now)
 	}
 }
@@ -45,7 +51,7 @@ func (t *Tracker) Evicted(m *move.Move, unclear *move.Hold, now time.Time) {
 func (t *Tracker) NotEvicted(m *move.Move, hold *move.Hold, retryAfter time.Duration, now time.Time) {
 	switch tracked := t.find(m); {
 	case tracked == nil:
-	case m.Method == move.Surge && (tracked.phase == move.PhaseEvicting || tracked.phase == move.PhaseLeaving):
+	case m.Method == move.Surge && (tracked.Phase == move.PhaseEvicting || tracked.Phase == move.PhaseLeaving):
 		t.retrySurge(tracked, hold, retryAfter, now)
 	default:
 		t.cancel(tracked, now)

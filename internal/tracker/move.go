@@ -1,8 +1,6 @@
 package tracker
 
 import (
-	"time"
-
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 )
@@ -17,46 +15,31 @@ type Expectation struct {
 	Rivals, Futile cluster.NodeSet
 }
 
-// trackedMove is a move, and what has become of it.
+// trackedMove is a move, and what has become of it. All that decides a later transition is
+// in its Tracking, which is saved, or can be found again in the cluster.
 type trackedMove struct {
 	*move.Move
 	Expectation
-	phase move.Phase
+	move.Tracking
 
 	// taintsAssumed are the nodes whose steer taint the prediction relied on, the move's own or not.
 	taintsAssumed []string
 	surge         surge
-
-	// evictedAt is when the API server answered the eviction, and leftAt when the pod was first seen terminating or gone.
-	evictedAt, leftAt time.Time
-	// unclearAnswer is the answer, if it left open whether the pod was evicted.
+	// unclearAnswer is the answer to the eviction, if it left open whether the pod was evicted.
 	unclearAnswer *move.Hold
-
 	// replacement is the pod as it was created, or nil.
 	replacement *cluster.Pod
-	// outlook is the outcome that the move would have if it ended now, and outlookSince when it became so.
-	outlook      move.Outcome
-	outlookSince time.Time
-	lateness     lateness
-	// relapse is why the strategy wants the replacement gone as well, or "".
+	// relapse is why a strategy wants the replacement gone as well, or "".
 	relapse string
+	// record is the move as it was last reported, once it has left flight.
+	record move.Record
 }
-
-// lateness says whether a move counts towards the breaker and stalls its replacement's node.
-type lateness uint8
-
-const (
-	onTime lateness = iota
-	overdue
-	// excused is an overdue move that no longer counts, because someone ran reseat resume.
-	excused
-)
 
 // matchReplacement gives a new pod to the oldest move that its workload owes a replacement.
 func (t *Tracker) matchReplacement(pod *cluster.Pod) {
 	for m := range t.inFlightOrFailed {
 		if known := t.current(m.replacement); m.couldBeReplacedBy(pod) && (known == nil || !known.Live()) {
-			m.replacement = pod
+			m.replacement, m.ReadyRestarts, m.Misplaced = pod, nil, false
 			return
 		}
 	}

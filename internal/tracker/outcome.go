@@ -14,7 +14,7 @@ import (
 // the node itself is put on back-off.
 const missLimit = 3
 
-// arrival is what is remembered of a replacement once its move has ended.
+// arrival is what is remembered of a replacement once its move has left flight.
 type arrival struct {
 	at time.Time
 	// strategy made the move. It is "" if the move already counts as a failure.
@@ -24,33 +24,90 @@ type arrival struct {
 // end frees a move's place in flight, and applies its outcome to back-off and the breaker.
 func (t *Tracker) end(m *trackedMove, result *move.Result, progress *Progress) {
 	now, lostPod := result.Ended, m.podLeft() && t.costsReadyPod(m)
-	t.remove(m, finalPhase(result.Outcome))
+	available := result.Outcome == move.Helped || result.Outcome == move.DidNotHelp
+	if lostPod && available && m.Healthy && t.config.Probation > 0 {
+		t.remove(m, move.PhaseProbation)
+		m.ProbationEnds, t.probation = now.Add(t.config.Probation), append(t.probation, m)
+	} else {
+		t.remove(m, finalPhase(result.Outcome))
+	}
 	t.limiter.End(m.Move, now)
 	t.Goals.MoveEnded(m.Move, result.Outcome)
-	progress.Ended, progress.Wake = append(progress.Ended, result), progress.Wake|move.OnMoves
+	t.report(m, result, progress)
 
 	if pod := t.current(m.replacement); pod != nil {
-		arrived := arrival{at: now}
-		if result.Outcome == move.Helped {
-			arrived.strategy = m.Strategy
-		}
-		t.arrivals[pod.UID] = arrived
+		t.arrivals[pod.UID] = arrivalOf(&m.record)
 	}
-	if m.phase == move.PhaseFailed {
-		t.limiter.BackOff(m.Pod.Workload(), fmt.Sprintf("the move of %s ended %s: %s", m.Pod.Name, result.Outcome, result.Detail), now)
-	}
-	switch {
-	case lostPod && result.Outcome.Failed() && m.lateness != excused:
-		m.lateness = overdue
-		t.failed = append(t.failed, m)
-		t.limiter.Breaker.Fail(m.Move)
-	case lostPod && result.Outcome == move.Helped:
-		t.limiter.Breaker.Succeed(m.Move)
-	default:
-		t.limiter.Breaker.Drop(m.Move)
+	if lostPod && available {
+		t.countSuccess(m)
+	} else {
+		t.countFailure(m, lostPod && result.Outcome.Failed(), now)
 	}
 	if m.Rank.Optional() {
 		t.countMiss(m.Pod.Node, result.Outcome, now)
+	}
+}
+
+func arrivalOf(record *move.Record) arrival {
+	if record.Outcome != move.Helped {
+		return arrival{at: record.Ended}
+	}
+	return arrival{record.Ended, record.Strategy}
+}
+
+// report records a move's outcome, in place of any that it had, and backs the workload off after a bad one.
+func (t *Tracker) report(m *trackedMove, result *move.Result, progress *Progress) {
+	m.Outlook, m.OutlookSince, m.record = result.Outcome, result.Ended, result.Record()
+	if result.Revises != "" {
+		t.recent = slices.DeleteFunc(slices.Clone(t.recent), func(r move.Record) bool { return r.UID == m.Pod.UID && r.Started.Equal(m.Decided) })
+	}
+	t.recent = move.AppendRecent(t.recent, m.record)
+	progress.Ended, progress.Wake = append(progress.Ended, result), progress.Wake|move.OnMoves
+	if finalPhase(result.Outcome) == move.PhaseFailed {
+		t.limiter.BackOff(m.Pod.Workload(), fmt.Sprintf("the move of %s ended %s: %s", m.Pod.Name, result.Outcome, result.Detail), result.Ended)
+	}
+}
+
+// Recent returns the last moves that have left flight, oldest first. The caller must not change the slice.
+func (t *Tracker) Recent() []move.Record { return slices.Clip(t.recent) }
+
+// countFailure keeps a move that has cost its workload a pod among the failed, and takes any other off the breaker.
+func (t *Tracker) countFailure(m *trackedMove, lostPod bool, now time.Time) {
+	if m.Outlook == move.Crashed {
+		t.stall(t.current(m.replacement), now)
+	}
+	if lostPod && m.Lateness != move.Excused {
+		m.Lateness = move.Overdue
+		t.limiter.Breaker.Fail(m.Move)
+	} else {
+		t.limiter.Breaker.Drop(m.Move)
+	}
+	if lostPod && (m.Lateness == move.Overdue || t.sizeUnknown(m)) {
+		t.failed = append(t.failed, m)
+	}
+}
+
+// countSuccess ends the breaker's row of failures, but for the crashes. Every crashing pod is available
+// at first, so those stay in the row until a later move has come through its probation.
+func (t *Tracker) countSuccess(m *trackedMove) {
+	breaker := &t.limiter.Breaker
+	crashes := slices.DeleteFunc(slices.Clone(t.failed), func(other *trackedMove) bool {
+		return other.Outlook != move.Crashed || !breaker.Counts(other.Move)
+	})
+	breaker.Succeed(m.Move)
+	for _, crash := range crashes {
+		breaker.Fail(crash.Move)
+	}
+	if m.Phase != move.PhaseProbation {
+		t.clearCrashesBefore(m)
+	}
+}
+
+func (t *Tracker) clearCrashesBefore(proven *trackedMove) {
+	for _, m := range t.failed {
+		if m.Outlook == move.Crashed && m.Decided.Before(proven.Decided) && !t.limiter.Breaker.Open() {
+			t.limiter.Breaker.Drop(m.Move)
+		}
 	}
 }
 
@@ -61,7 +118,7 @@ func (t *Tracker) costsReadyPod(m *trackedMove) bool {
 	if next := t.current(m.replacement); next != nil && m.Rank == move.CleanUp && m.Pod.AllRestarts() > 0 && next.AllRestarts() > 0 {
 		return false
 	}
-	return m.Replaced && m.Pod.Ready && m.Pod.Owner.Kind != cluster.KindJob
+	return m.Replaced && m.Pod.Ready && m.Pod.Owner.Kind != cluster.KindJob && m.Strategy != move.TakeBack
 }
 
 func (t *Tracker) countMiss(node string, outcome move.Outcome, now time.Time) {
@@ -74,51 +131,74 @@ func (t *Tracker) countMiss(node string, outcome move.Outcome, now time.Time) {
 	}
 }
 
+// AnyStrategy has Relapsed count against a move of whatever strategy.
+const AnyStrategy = "*"
+
 // Relapsed takes the news that a strategy wants a pod gone, for the reason given. If
-// that strategy's own move made the pod, the move counts as a failure.
+// a move of that strategy made the pod, the move counts as a failure.
 func (t *Tracker) Relapsed(pod *cluster.Pod, strategy, why string, now time.Time) {
+	matches := func(made string) bool { return made != "" && (made == strategy || strategy == AnyStrategy) }
 	for _, m := range t.inFlight {
-		if m.replacement != nil && m.replacement.UID == pod.UID && m.Strategy == strategy {
+		if m.replacement != nil && m.replacement.UID == pod.UID && matches(m.Strategy) {
 			m.relapse = why
 		}
 	}
-	if arrived := t.arrivals[pod.UID]; arrived.strategy == strategy && now.Sub(arrived.at) < ratelimit.RelapseTime {
+	if arrived := t.arrivals[pod.UID]; matches(arrived.strategy) && now.Sub(arrived.at) < ratelimit.RelapseTime {
 		t.arrivals[pod.UID] = arrival{at: arrived.at}
 		t.limiter.BackOff(pod.Workload(), "its last replacement went the same way: "+why, now)
 	}
 }
 
 // Resume closes the breaker and frees the stalled nodes, because someone ran reseat resume.
+// It doesn't forget that a workload is short of a pod.
 func (t *Tracker) Resume() {
 	t.limiter.Breaker.Reset()
-	t.failed = nil
-	for _, m := range t.inFlight {
-		if m.lateness == overdue {
-			m.lateness = excused
+	t.failed = slices.DeleteFunc(t.failed, func(m *trackedMove) bool { return !t.sizeUnknown(m) })
+	for m := range t.inFlightOrFailed {
+		if m.Lateness == move.Overdue {
+			m.Lateness = move.Excused
 		}
+	}
+	for node, trial := range t.trials {
+		t.trials[node] = move.NodeTrial{Since: trial.Since}
 	}
 }
 
-func (t *Tracker) forgetRecovered(progress *Progress) {
+func (t *Tracker) forgetRecovered(now time.Time, progress *Progress) {
 	t.failed = slices.DeleteFunc(t.failed, func(m *trackedMove) bool {
-		recovered := t.recovered(m)
-		if recovered {
-			t.limiter.Breaker.Drop(m.Move)
-			progress.Wake |= move.OnMoves
+		if !t.recovered(m, now, progress) {
+			return false
 		}
-		return recovered
+		if pod := t.current(m.replacement); pod != nil && t.trials[pod.Node].FailedPod == pod.String() {
+			t.trials[pod.Node] = move.NodeTrial{Since: t.trials[pod.Node].Since}
+		}
+		t.limiter.Breaker.Drop(m.Move)
+		progress.Wake |= move.OnMoves
+		return true
 	})
 }
 
 // recovered reports whether a failed move's workload is whole again, or gone.
-func (t *Tracker) recovered(m *trackedMove) bool {
+func (t *Tracker) recovered(m *trackedMove, now time.Time, progress *Progress) bool {
+	pod := t.current(m.replacement)
+	if pod != nil && t.cluster.Serving(pod) {
+		return !progress.waitsUntil(t.stableAt(m, pod), now)
+	}
 	workload := m.Pod.Workload()
-	if pod := t.current(m.replacement); pod != nil && t.cluster.Serving(pod) {
+	if replicas := t.cluster.Replicas(workload); replicas.Known {
+		return replicas.Serving >= min(replicas.Desired, m.Serving)
+	} else if replicas.Serving >= m.Serving {
 		return true
 	}
-	replicas := t.cluster.Replicas(workload)
-	if replicas.Known {
-		return replicas.Serving >= min(replicas.Desired, m.Replicas.Serving)
+	return t.cluster.Workload(workload) == nil
+}
+
+// stableAt is when a failed move's Ready replacement counts again. A pod in a crash
+// loop is Ready between its crashes, so one that has crashed must last a probation.
+func (t *Tracker) stableAt(m *trackedMove, pod *cluster.Pod) time.Time {
+	at := cluster.AvailableAt(t.cluster, pod)
+	if m.Outlook != move.Crashed {
+		return at
 	}
-	return t.cluster.Workload(workload) == nil || replicas.Serving >= m.Replicas.Serving
+	return slices.MaxFunc([]time.Time{at, pod.ReadyChanged(), m.OutlookSince}, time.Time.Compare).Add(t.config.Probation)
 }

@@ -18,26 +18,27 @@ var transitions = map[move.Phase][]move.Phase{
 	move.PhaseLeaving:             {move.PhaseAwaitingReplacement, move.PhaseSurging},
 	move.PhaseAwaitingReplacement: {move.PhaseStarting, move.PhaseSucceeded},
 	// A replacement may be deleted while it starts.
-	move.PhaseStarting: {move.PhaseSucceeded, move.PhaseAwaitingReplacement},
+	move.PhaseStarting:  {move.PhaseProbation, move.PhaseSucceeded, move.PhaseAwaitingReplacement},
+	move.PhaseProbation: {move.PhaseSucceeded},
 }
 
 // enter is the only place where a move's phase changes. It panics on a transition that
 // the table lacks, because evicting on from an unknown state is worse than a restart.
 func (m *trackedMove) enter(next move.Phase) {
-	allowed, inFlight := transitions[m.phase]
-	if next != m.phase && !slices.Contains(allowed, next) && (!inFlight || next != move.PhaseFailed && next != move.PhaseCancelled) {
-		panic(fmt.Sprintf("the move of %s can't go from %s to %s", m.Pod, m.phase, next))
+	allowed, open := transitions[m.Phase]
+	if next != m.Phase && !slices.Contains(allowed, next) && (!open || next != move.PhaseFailed && next != move.PhaseCancelled) {
+		panic(fmt.Sprintf("the move of %s can't go from %s to %s", m.Pod, m.Phase, next))
 	}
-	m.phase = next
+	m.Phase = next
 }
 
 // beforeEviction reports whether the API server has yet to take the eviction.
 func (m *trackedMove) beforeEviction() bool {
-	return m.phase == move.PhasePreparing || m.phase == move.PhaseSurging || m.phase == move.PhaseEvicting
+	return m.Phase == move.PhasePreparing || m.Phase == move.PhaseSurging || m.Phase == move.PhaseEvicting
 }
 
 // podLeft reports whether the pod of a move in flight has been seen terminating or gone.
-func (m *trackedMove) podLeft() bool { return !m.beforeEviction() && m.phase != move.PhaseLeaving }
+func (m *trackedMove) podLeft() bool { return !m.beforeEviction() && m.Phase != move.PhaseLeaving }
 
 func finalPhase(outcome move.Outcome) move.Phase {
 	switch outcome {

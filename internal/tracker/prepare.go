@@ -26,7 +26,7 @@ func (t *Tracker) reviewPreparing(m *trackedMove, now time.Time, progress *Progr
 			t.withdraw(m, move.Holdf(move.CannotSteer, 0, "the taint %s did not stay on its node", cluster.SteerTaint), now, progress)
 		}
 	case m.Method == move.Surge:
-		undo := t.undoBy(now.Add(t.config.MoveTimeout))
+		undo := t.undoBy(now.Add(t.surgeTimeout(m)))
 		undo.ReplicaSet = m.Pod.Origin()
 		t.send(&move.Write{Action: move.Release, Pod: m.Pod, Undo: undo, Move: m.Move}, progress)
 	default:

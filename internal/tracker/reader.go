@@ -16,12 +16,14 @@ type Reader interface {
 	IsReplacement(*cluster.Pod) bool
 	ArrivedAt(*cluster.Pod) time.Time
 	Replacing(workload cluster.Key) int
-	Replicas(workload cluster.Key) cluster.Replicas
+	Replicas(pod *cluster.Pod, now time.Time) (replicas cluster.Replicas, changesAt time.Time)
+	Available(pod *cluster.Pod, now time.Time) bool
 	Uncounted(*cluster.Budget) int
 	Refusal(pod *cluster.Pod, budgets []*cluster.Budget, now time.Time) *move.Hold
 	BackingOff(r ratelimit.Request, now time.Time) *move.Hold
 	BreakerHold() *move.Hold
-	StuckReplacements() []*cluster.Pod
+	Stalls(now time.Time) []Stall
+	Canaries(node *cluster.NodeState, now time.Time) (inFlight, allowed int, onTrial bool)
 	SteeredNodes() []string
 }
 
@@ -56,18 +58,6 @@ func (t *Tracker) Replacing(workload cluster.Key) int {
 	return count
 }
 
-// Replicas counts a workload's pods. An owner that reseat can't read is taken to want
-// as many as it had before the moves from which it has not yet recovered.
-func (t *Tracker) Replicas(workload cluster.Key) cluster.Replicas {
-	replicas := t.cluster.Replicas(workload)
-	for m := range t.inFlightOrFailed {
-		if !replicas.Known && m.Replaced && m.Pod.Workload() == workload {
-			replicas.Desired = max(replicas.Desired, m.Replicas.Desired)
-		}
-	}
-	return replicas
-}
-
 // Uncounted counts the moves that a disruption budget's status can't show yet.
 func (t *Tracker) Uncounted(budget *cluster.Budget) int {
 	count := 0
@@ -87,13 +77,3 @@ func (t *Tracker) BackingOff(r ratelimit.Request, now time.Time) *move.Hold {
 
 // BreakerHold returns why Ready pods must stay, or nil if the breaker is closed.
 func (t *Tracker) BreakerHold() *move.Hold { return t.limiter.Breaker.Hold() }
-
-// StuckReplacements returns the replacements that are overdue or have failed. Each stalls its node.
-func (t *Tracker) StuckReplacements() (pods []*cluster.Pod) {
-	for m := range t.inFlightOrFailed {
-		if pod := t.current(m.replacement); m.lateness == overdue && pod != nil && !pod.Assumed {
-			pods = append(pods, pod)
-		}
-	}
-	return pods
-}

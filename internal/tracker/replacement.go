@@ -1,8 +1,8 @@
 package tracker
 
 import (
-	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,17 +11,17 @@ import (
 	"reseat.dev/reseat/internal/move"
 )
 
-// reviewEvicted follows a move from the answer to its eviction until it ends.
+// reviewEvicted follows a move from the answer to its eviction until it leaves flight.
 func (t *Tracker) reviewEvicted(m *trackedMove, now time.Time, progress *Progress) {
 	old := t.current(m.Pod)
 	switch {
-	case m.phase != move.PhaseLeaving:
+	case m.Phase != move.PhaseLeaving:
 	case old == nil || old.Terminating || old.Finished() != m.Pod.Finished():
 		m.enter(move.PhaseAwaitingReplacement)
-		m.leftAt, m.unclearAnswer = now, nil
+		m.Left, m.unclearAnswer = now, nil
 		progress.Wake |= move.OnMoves
 	case m.unclearAnswer != nil:
-		if !progress.waitsUntil(m.evictedAt.Add(t.confirmationTimeout()), now) {
+		if !progress.waitsUntil(m.Evicted.Add(t.confirmationTimeout()), now) {
 			t.withdraw(m, m.unclearAnswer, now, progress)
 		}
 		return
@@ -31,127 +31,71 @@ func (t *Tracker) reviewEvicted(m *trackedMove, now time.Time, progress *Progres
 
 	v := verdict{outcome: move.NeverCreated, detail: "the pod was asked to leave, and is still there"}
 	if m.podLeft() {
-		if v = t.judge(m); v.landed == "" {
+		if v = t.judge(m, now); v.landed == "" {
 			m.enter(move.PhaseAwaitingReplacement)
 		} else {
 			m.enter(move.PhaseStarting)
 		}
 	}
 	t.noteOutlook(m, v, now, progress)
-	// Some owners make the replacement only once the old pod is gone, so it can't be late before then.
-	waitsForOld := !m.podLeft() || old != nil && v.outcome == move.NeverCreated && (m.Pod.ReusesName() || m.Pod.Owner.Kind == cluster.KindJob)
-	if waitsForOld {
-		m.outlookSince = now
+	t.resumeSteering(m, now, progress)
+	blocked := !m.podLeft()
+	if m.podLeft() && !v.final && t.oldPodInTheWay(m, old) {
+		v.detail = stillStopping(old)
+		// Past its grace period the old pod is stuck. That is plain only if it has a finalizer, or the replacement exists.
+		blocked = progress.waitsUntil(m.Left.Add(m.Allowance.Stop+t.stepTimeout()), now) || len(old.Finalizers()) == 0 && m.Outlook == move.NeverCreated
 	}
-	if v.final || !progress.waitsUntil(t.deadline(m), now) {
+	if blocked {
+		m.OldPodGone = time.Time{}
+	} else if m.OldPodGone.IsZero() {
+		m.OldPodGone, progress.Changed = now, true
+	}
+
+	switch {
+	case v.final || !progress.waitsUntil(t.deadline(m), now):
 		t.end(m, v.result(m, now), progress)
-		return
-	}
-	// A move with no predicted node waits for an autoscaler to add one, which takes its time.
-	if m.lateness != onTime || waitsForOld || !t.costsReadyPod(m) || m.To == "" && m.outlook == move.Pending {
-		return
-	}
-	if !progress.waitsUntil(t.overdueAt(m), now) {
-		m.lateness = overdue
+	case blocked, m.Lateness != move.OnTime, !t.costsReadyPod(m), !v.availableAt.IsZero():
+	case m.To == "" && m.Outlook == move.Pending: // it waits for an autoscaler to add a node, which takes its time
+	case progress.waitsUntil(t.overdueAt(m), now):
+	default:
+		m.Lateness = move.Overdue
 		t.limiter.Breaker.Fail(m.Move)
 		progress.Overdue = append(progress.Overdue, v.result(m, now))
+	}
+	// A replacement that is stuck on an error is taken back now, and not at the deadline.
+	if pod := t.current(m.replacement); m.Phase == move.PhaseStarting && m.Lateness == move.Overdue && t.canTakeBack(m, pod) && pod.StuckOn() != "" {
+		t.end(m, v.result(m, now), progress)
 	}
 }
 
 func (t *Tracker) noteOutlook(m *trackedMove, v verdict, now time.Time, progress *Progress) {
-	if v.outcome != m.outlook {
-		m.outlook, m.outlookSince = v.outcome, now
+	if v.outcome != m.Outlook {
+		m.Outlook, m.OutlookSince = v.outcome, now
 		progress.Wake |= move.OnMoves
 	}
 	if v.landed != "" {
 		t.limiter.Landed(m.Move, v.landed)
 	}
+	progress.reviewAt(v.availableAt)
 }
 
-// verdict is how a move would end if it ended now.
-type verdict struct {
-	outcome move.Outcome
-	detail  string
-	// final says that waiting can't change the outcome.
-	final bool
-	// replacement and landed are "" if there is none, or it is not bound.
-	replacement, landed string
-}
-
-func (v verdict) result(m *trackedMove, now time.Time) *move.Result {
-	return &move.Result{
-		Move: m.Move, Outcome: v.outcome, Detail: v.detail, Replacement: v.replacement, Landed: v.landed, Evicted: m.evictedAt, Ended: now,
-	}
-}
-
-// judge looks at the replacement of a move whose pod has left, or is about to.
-func (t *Tracker) judge(m *trackedMove) verdict {
+// oldPodInTheWay reports whether the replacement's next step may have to wait until the old pod has stopped.
+func (t *Tracker) oldPodInTheWay(m *trackedMove, old *cluster.Pod) bool {
 	switch {
-	case !m.Replaced:
-		return verdict{outcome: move.Helped, final: true}
-	case t.stays(m.replacement):
-	case t.needsNoReplacement(m):
-		return verdict{outcome: move.Cancelled, final: true, detail: m.Pod.Workload().String() + " needs no replacement any more"}
-	default:
-		return neverCreated(m)
+	case old == nil:
+		return false
+	case m.Outlook == move.NeverCreated: // only these two replace a pod as soon as it begins to terminate
+		return old.Owner.Kind != cluster.KindReplicaSet && old.Owner.Kind != cluster.KindReplicationController
+	case m.Outlook == move.Pending: // it may need the old pod's room, host port or place in a topology
+		return true
 	}
 	pod := t.current(m.replacement)
-	is := func(outcome move.Outcome, final bool, detail string) verdict {
-		return verdict{outcome, detail, final, pod.Name, pod.Node}
-	}
-	switch {
-	case pod.Node == "":
-		return is(move.Pending, false, cmp.Or(pod.Unschedulable(), "the scheduler has not placed the replacement"))
-	case m.Rank != move.CleanUp && t.landedBadly(m, pod.Node):
-		return is(move.DidNotHelp, true, fmt.Sprintf("the replacement landed on %s, where %s was predicted", pod.Node, cmp.Or(m.To, "a new node")))
-	case pod.Ready || pod.Phase == corev1.PodSucceeded:
-		return is(move.Helped, true, "")
-	case pod.Phase == corev1.PodFailed:
-		return is(move.NeverReady, true, "the replacement failed: "+cmp.Or(pod.StatusReason(), "no reason given"))
-	case m.relapse != "":
-		return is(move.NeverReady, true, "the replacement went the same way: "+m.relapse)
-	}
-	return is(move.NeverReady, false, fmt.Sprintf("the replacement is %s on %s", cmp.Or(stuckOn(pod), string(pod.Phase)+" and not Ready"), pod.Node))
+	return len(old.Volumes.Claims)+len(old.Volumes.Disks) > 0 && pod.Phase == corev1.PodPending && pod.StuckOn() == ""
 }
 
-func neverCreated(m *trackedMove) verdict {
-	return verdict{outcome: move.NeverCreated, detail: m.Pod.Workload().String() + " has made no replacement: its events may name a quota or a webhook"}
-}
-
-// landedBadly reports whether a landing leaves the strategy's measure no lower.
-func (t *Tracker) landedBadly(m *trackedMove, landed string) bool {
-	from, to := t.cluster.Node(m.Pod.Node), t.cluster.Node(landed)
-	if landed == m.To {
-		return false
+func stillStopping(old *cluster.Pod) string {
+	if finalizers := old.Finalizers(); len(finalizers) > 0 {
+		return fmt.Sprintf("the old pod is still terminating, and has the finalizer %s", strings.Join(finalizers, " and "))
 	}
-	return landed == m.Pod.Node || m.Futile.HasNamed(landed) ||
-		m.Leaves != "" && from != nil && to != nil && from.Labels[m.Leaves] == to.Labels[m.Leaves]
-}
-
-// needsNoReplacement reports whether the workload was deleted, or has all the pods that it wants.
-func (t *Tracker) needsNoReplacement(m *trackedMove) bool {
-	workload := m.Pod.Workload()
-	if namespace := t.cluster.Namespace(workload.Namespace); namespace.Name == "" || namespace.Terminating {
-		return true
-	}
-	if owner := t.cluster.Owner(workload); owner != nil && owner.Deleting {
-		return true
-	}
-	replicas := t.cluster.Replicas(workload)
-	// The model finds a workload's ReplicaSets through its live pods. With none left, ask the moved pod's own.
-	if owner := t.cluster.Owner(m.Pod.OwnerKey()); !replicas.Known && owner != nil {
-		return owner.Deleting || replicas.Live >= owner.Replicas
-	}
-	return m.Replicas.Known && replicas.Live >= replicas.Desired
-}
-
-// stuckOn returns the error that one of the pod's containers is waiting on, or "".
-func stuckOn(pod *cluster.Pod) string {
-	for _, container := range pod.Stopped() {
-		switch container.Reason {
-		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError", "CrashLoopBackOff":
-			return container.Reason
-		}
-	}
-	return ""
+	return "the old pod is still terminating on " + old.Node
 }

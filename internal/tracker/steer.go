@@ -44,9 +44,9 @@ func (t *Tracker) taintsInForce(m *trackedMove, now time.Time, progress *Progres
 		}
 		switch w := t.writeOn(node.Key()); {
 		case w.unanswered():
-		case !w.applied() || w.last.Undo.Deadline.Before(m.Decided.Add(t.config.MoveTimeout)):
-			// The taint may stay for two move timeouts, so that the next moves can share it.
-			t.send(&move.Write{Action: move.Steer, Node: name, Undo: t.undoBy(now.Add(2 * t.config.MoveTimeout)), Move: m.Move}, progress)
+		case !w.applied() || w.last.Undo.Deadline.Before(m.Decided.Add(t.bindingTimeout(m))):
+			// The taint may stay for a further move timeout, so that the next moves can share it.
+			t.send(&move.Write{Action: move.Steer, Node: name, Undo: t.undoBy(now.Add(t.bindingTimeout(m) + t.config.MoveTimeout)), Move: m.Move}, progress)
 		case !node.Steered() || node.Marks[cluster.MarkSteered] != w.last.Undo.String():
 		case progress.waitsUntil(w.answeredAt.Add(schedulerLag), now):
 		default:
@@ -75,4 +75,20 @@ func (t *Tracker) needsTaint(w *temporaryWrite, now time.Time, progress *Progres
 		w.linger, w.undoNotBefore = 0, move.Earliest(now.Add(w.linger), deadline)
 	}
 	return needed
+}
+
+// steersStoppingPod reports whether a node's taint is for the replacement of an evicted pod
+// whose owner makes that only once the pod is gone.
+func (t *Tracker) steersStoppingPod(node string) bool {
+	return slices.ContainsFunc(t.inFlight, func(m *trackedMove) bool {
+		return m.podLeft() && m.Pod.ReusesName() && t.current(m.Pod) != nil && slices.Contains(m.Steer, node)
+	})
+}
+
+// resumeSteering takes over the taints of a restored move whose replacement is not bound yet, or sets them again.
+func (t *Tracker) resumeSteering(m *trackedMove, now time.Time, progress *Progress) {
+	if m.taintsAssumed == nil && len(m.Steer) > 0 && t.awaitsBinding(m) && t.config.Steer && !t.consent.DryRun() {
+		m.taintsAssumed = m.Steer
+		t.taintsInForce(m, now, progress)
+	}
 }

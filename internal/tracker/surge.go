@@ -14,6 +14,10 @@ const (
 	longestSurgeRetry = 30 * time.Second
 )
 
+// surgeOverlap is how long the old pod stays once its replacement is available, so that
+// every kube-proxy and load balancer has the new endpoint before it loses the old one.
+const surgeOverlap = 5 * time.Second
+
 // surge is what only a move by surge keeps.
 type surge struct {
 	// releasedAt is when the API server took the release, and releaseSeen says that the model has shown it.
@@ -28,13 +32,13 @@ type surge struct {
 func (t *Tracker) reviewSurging(m *trackedMove, now time.Time, progress *Progress) {
 	if !t.stays(m.Pod) { // someone else deleted it, and the replacement is still to be judged
 		m.enter(move.PhaseLeaving)
-		m.evictedAt = now
+		m.Evicted = now
 		t.reviewEvicted(m, now, progress)
 		return
 	}
 	v := t.judgeSurge(m, now)
 	t.noteOutlook(m, v, now, progress)
-	deadline := m.surge.releasedAt.Add(t.config.MoveTimeout)
+	deadline := m.surge.releasedAt.Add(t.surgeTimeout(m))
 	if t.surgeIsStuck(m) {
 		deadline = move.Earliest(deadline, t.overdueAt(m))
 	}
@@ -56,7 +60,7 @@ func (t *Tracker) reviewSurging(m *trackedMove, now time.Time, progress *Progres
 }
 
 // judgeSurge returns how a surge stands. Helped is not final here: it means that
-// the replacement is Ready, and the pod has still to be evicted.
+// the replacement is available, and the pod has still to be evicted.
 func (t *Tracker) judgeSurge(m *trackedMove, now time.Time) verdict {
 	if why := t.surgeOvertaken(m, now); why != "" {
 		return verdict{outcome: move.Cancelled, detail: why, final: true}
@@ -64,7 +68,10 @@ func (t *Tracker) judgeSurge(m *trackedMove, now time.Time) verdict {
 	if !t.stays(m.replacement) {
 		return neverCreated(m)
 	}
-	v := t.judge(m)
+	v := t.judge(m, now)
+	if m.Misplaced {
+		return misplaced(m, v) // no pod has been lost yet, so there is no need to see it start
+	}
 	v.final = v.final && v.outcome != move.Helped
 	return v
 }
@@ -78,9 +85,9 @@ func (t *Tracker) surgeOvertaken(m *trackedMove, now time.Time) string {
 		return "someone else put the pod back"
 	case deployment == nil || deployment.Deleting || set == nil || set.Deleting || set.UID != m.Pod.Owner.UID:
 		return workload.String() + " was deleted"
-	case deployment.Replicas < m.Replicas.Desired:
+	case deployment.Replicas < m.Desired:
 		return workload.String() + " was scaled down"
-	case cluster.RollingOut(t.cluster, m.Pod) || set.Replicas < m.Replicas.Desired:
+	case cluster.RollingOut(t.cluster, m.Pod) || set.Replicas < m.Desired:
 		return workload.String() + " began a rollout"
 	}
 	return t.revoked(m, now)
@@ -89,13 +96,13 @@ func (t *Tracker) surgeOvertaken(m *trackedMove, now time.Time) string {
 // surgeIsStuck tells a replacement that is stuck from one that is merely slow to
 // start, or waiting for a node to be added.
 func (t *Tracker) surgeIsStuck(m *trackedMove) bool {
-	switch m.outlook {
+	switch m.Outlook {
 	case move.NeverCreated:
 		return true
 	case move.Pending:
 		return m.To != ""
 	case move.NeverReady:
-		return stuckOn(t.current(m.replacement)) != ""
+		return t.current(m.replacement).StuckOn() != ""
 	default:
 		return false
 	}
@@ -108,7 +115,7 @@ func (t *Tracker) finishSurge(m *trackedMove, now time.Time, progress *Progress)
 	if t.cluster.Serving(old) {
 		others--
 	}
-	if !m.surge.releaseSeen || !t.cluster.Serving(t.current(m.replacement)) || others < m.Replicas.Serving {
+	if !m.surge.releaseSeen || !t.cluster.Serving(t.current(m.replacement)) || others < m.Serving {
 		return
 	}
 	for _, budget := range t.cluster.Budgets(old.PodClass) {
@@ -116,7 +123,7 @@ func (t *Tracker) finishSurge(m *trackedMove, now time.Time, progress *Progress)
 			return // its status has yet to count the replacement
 		}
 	}
-	if progress.waitsUntil(m.outlookSince.Add(t.cluster.Owner(workload).MinReady), now) || progress.waitsUntil(m.surge.refusal.hold.Until, now) {
+	if progress.waitsUntil(m.OutlookSince.Add(surgeOverlap), now) || progress.waitsUntil(m.surge.refusal.hold.Until, now) {
 		return
 	}
 	if hold := t.stability.Hold(now); hold != nil {

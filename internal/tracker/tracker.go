@@ -21,6 +21,10 @@ type Config struct {
 	ratelimit.Config
 	// MoveTimeout is when a move that has not ended has failed.
 	MoveTimeout time.Duration
+	// Probation is how long a replacement is watched once it is available.
+	Probation time.Duration
+	// Steer says that nodes may be tainted, and so that a failed replacement can be taken back.
+	Steer bool
 	// Installation tells this reseat's temporary writes from those of another.
 	Installation string
 }
@@ -48,21 +52,32 @@ type Tracker struct {
 
 	// inFlight are the moves that have started and not ended, oldest first.
 	inFlight []*trackedMove
+	// probation are the moves in that phase, in the order in which it ends for them.
+	probation []*trackedMove
+	// probationStale says that one of their replacements may have changed since the last review.
+	probationStale bool
 	// failed are the moves that cost their workload a Ready pod, until it recovers.
 	failed []*trackedMove
 	// writes are the released pods and the steered nodes.
 	writes map[cluster.Key]*temporaryWrite
 
+	// recent are the last moves that left flight, oldest first. The slice is shared, and never overwritten.
+	recent []move.Record
+	trials map[string]move.NodeTrial
+	sizes  map[cluster.Key]move.RecentSize
 	// misses counts, by source node, the optional moves in a row that didn't help.
 	misses   map[string]int
 	arrivals map[types.UID]arrival
 	refusals map[types.UID]*refusal
+	// checkpointAt is when the last Checkpoint was taken.
+	checkpointAt time.Time
 }
 
 // New returns a Tracker with no move in flight.
 func New(c *cluster.Cluster, config Config, stability *stability.Monitor, consent Consent) *Tracker {
 	return &Tracker{
 		config: config, cluster: c, stability: stability, consent: consent, limiter: ratelimit.New(config.Config),
+		trials: map[string]move.NodeTrial{}, sizes: map[cluster.Key]move.RecentSize{},
 		writes: map[cluster.Key]*temporaryWrite{}, misses: map[string]int{}, arrivals: map[types.UID]arrival{}, refusals: map[types.UID]*refusal{},
 	}
 }
@@ -73,7 +88,13 @@ func (t *Tracker) Limiter() *ratelimit.Limiter { return t.limiter }
 // Start takes over a move that has been decided. A direct move is Evicting at once,
 // so the caller must send its eviction. Review asks for the calls of any other.
 func (t *Tracker) Start(m *move.Move, request ratelimit.Request, expected Expectation) {
-	tracked := &trackedMove{Move: m, Expectation: expected, phase: move.PhasePreparing}
+	tracked := &trackedMove{Move: m, Expectation: expected, Tracking: move.Tracking{
+		Phase: move.PhasePreparing, Desired: expected.Replicas.Desired, Serving: expected.Replicas.Serving,
+		Allowance: t.allowanceOf(m.Pod), LimitWindow: request.Limits.Window, Healthy: m.Pod.Ready && !m.Pod.CrashedLately(m.Decided),
+	}}
+	if m.Strategy == move.TakeBack {
+		t.stall(m.Pod, m.Decided) // the node must stay stalled once the pod that shows its fault has left
+	}
 	if m.Direct() {
 		tracked.enter(move.PhaseEvicting)
 	}
@@ -84,14 +105,21 @@ func (t *Tracker) Start(m *move.Move, request ratelimit.Request, expected Expect
 }
 
 // Observe takes a change that the model has just taken.
-func (t *Tracker) Observe(change move.Change) {
+func (t *Tracker) Observe(change move.Change, now time.Time) {
 	t.observeWrite(change)
+	t.observeTrial(change, now)
 	pod := change.Pod()
 	if pod == nil {
 		return
 	}
 	if change.Is(move.PodCreated) {
 		t.matchReplacement(pod)
+	}
+	if change.Is(move.PodLeft) {
+		t.observeLoss(change, now)
+	}
+	if _, moved := t.arrivals[pod.UID]; moved {
+		t.probationStale = true
 	}
 	if change.New == nil {
 		delete(t.arrivals, pod.UID)
@@ -101,6 +129,7 @@ func (t *Tracker) Observe(change move.Change) {
 
 // Progress is what a Review found, and what the caller must now do.
 type Progress struct {
+	// Ended are the moves that have left flight, and those that have failed their probation.
 	Ended []*move.Result
 	// Overdue are the moves whose replacement has just become so.
 	Overdue []*move.Result
@@ -114,6 +143,8 @@ type Progress struct {
 	Notes []string
 	// Wake has the events that this amounts to for the held pods.
 	Wake move.Wake
+	// Changed says that there is something new to save.
+	Changed bool
 	// Next is when to review again, if nothing changes before then.
 	Next time.Time
 }
@@ -136,7 +167,7 @@ func (t *Tracker) Review(now time.Time) Progress {
 	}
 	wasOpen := t.limiter.Breaker.Open()
 	for _, m := range slices.Clone(t.inFlight) {
-		switch m.phase {
+		switch m.Phase {
 		case move.PhasePreparing:
 			t.reviewPreparing(m, now, &progress)
 		case move.PhaseSurging:
@@ -146,8 +177,10 @@ func (t *Tracker) Review(now time.Time) Progress {
 			t.reviewEvicted(m, now, &progress)
 		}
 	}
+	t.reviewProbation(now, &progress)
 	t.undoUnneededWrites(now, &progress)
-	t.forgetRecovered(&progress)
+	t.forgetRecovered(now, &progress)
+	progress.Changed = progress.Changed || progress.Wake != 0 || len(progress.Overdue) > 0
 	if wasOpen && !t.limiter.Breaker.Open() {
 		progress.Wake |= move.OnCalm
 	}
@@ -164,9 +197,9 @@ func (t *Tracker) find(m *move.Move) *trackedMove {
 	return nil
 }
 
-// remove ends a move's time in flight, in one of the final phases.
-func (t *Tracker) remove(m *trackedMove, final move.Phase) {
-	m.enter(final)
+// remove ends a move's time in flight.
+func (t *Tracker) remove(m *trackedMove, next move.Phase) {
+	m.enter(next)
 	t.inFlight = slices.DeleteFunc(t.inFlight, func(other *trackedMove) bool { return other == m })
 }
 

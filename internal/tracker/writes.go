@@ -128,7 +128,7 @@ func (t *Tracker) Wrote(write *move.Write, refusal *move.Hold, now time.Time) (w
 		// If the write took effect after all, the watch will show its undo mark.
 		w.phase, w.last = writeFound, nil
 		for _, m := range slices.Clone(t.inFlight) {
-			if m.phase == move.PhasePreparing && (m.Move == write.Move || slices.Contains(m.Steer, write.Node)) {
+			if m.Phase == move.PhasePreparing && (m.Move == write.Move || slices.Contains(m.Steer, write.Node)) {
 				t.NotEvicted(m.Move, refusal, 0, now)
 				withdrawn = append(withdrawn, m.Move)
 			}
@@ -214,6 +214,9 @@ func (t *Tracker) Abandon(now time.Time) []*move.Write {
 		}
 		if m := t.find(w.last.Move); w.last.Pod != nil && m != nil && !m.beforeEviction() && m.unclearAnswer == nil {
 			continue // the pod was evicted, although the model may not show it yet
+		}
+		if w.last.Pod == nil && t.steersStoppingPod(key.Name) {
+			continue // lifting the taint now would send the replacement back, so the next leader does it
 		}
 		if undo, _ := t.undoOf(key, w, &Progress{}); undo != nil {
 			undos = append(undos, undo)

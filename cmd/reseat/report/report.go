@@ -85,7 +85,9 @@ func (s *Situation) planner(settling planner.Settling) *planner.Planner {
 	config := s.Config
 	config.DryRun = true
 	p := planner.New(s.Cluster, s.Policy, config, settling)
-	p.Restore(planner.Memory{Backoffs: s.State.Backoffs, InFlight: s.State.InFlight, Recent: s.State.Recent, ResumedAt: s.State.ResumedAt}, s.Time)
+	p.Restore(planner.Memory{
+		Backoffs: s.State.Backoffs, InFlight: s.State.InFlight, Recent: s.State.Recent, ResumedAt: s.State.ResumedAt, Checkpoint: s.State.Checkpoint,
+	}, s.Time)
 	return p
 }
 

@@ -56,6 +56,7 @@ const outcomes = {
   Pending: ['bad', 'Pending'],
   NeverCreated: ['bad', 'Never created'],
   NeverReady: ['bad', 'Never Ready'],
+  Crashed: ['bad', 'Crashed'],
   Cancelled: ['plain', 'Cancelled'],
 };
 

@@ -17,7 +17,7 @@ groups:
           summary: Three evicted pods in a row got no Ready replacement.
           description: Look for a quota, a webhook or a registry that stops new pods. The breaker closes when they recover, or on reseat resume.
       - alert: ReseatReplacementFailed
-        expr: sum by (job, strategy, outcome) (increase(reseat_moves_total{outcome=~"Pending|NeverCreated|NeverReady"}[30m])) > 0
+        expr: sum by (job, strategy, outcome) (increase(reseat_moves_total{outcome=~"Pending|NeverCreated|NeverReady|Crashed"}[30m])) > 0
         labels: {severity: warning}
         annotations:
           summary: A pod that {{ $labels.strategy }} evicted has no Ready replacement ({{ $labels.outcome }}).
