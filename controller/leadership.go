@@ -42,6 +42,9 @@ func (c *Controller) Lead(ctx context.Context, term *Term) error {
 	case <-ctx.Done():
 		return nil
 	}
+	if c.options.Once {
+		c.awaitSlowClocks(ctx)
+	}
 	saved, warning := c.options.Store.Load(ctx)
 	if ctx.Err() != nil {
 		return nil

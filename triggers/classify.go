@@ -77,7 +77,7 @@ func nodeChanges(old, current *cluster.Node) move.What {
 		return move.NodeAdded | when(current.Ready, move.NodeOpened)
 	}
 	lifted := foreign(old.TaintsNotOn(current))
-	eased := len(lifted) > 0
+	eased := len(lifted) > 0 || current.Improved(old)
 	lifted = slices.DeleteFunc(lifted, func(taint corev1.Taint) bool { return cluster.Lingers(&taint) })
 	opened := !old.Ready || old.Cordoned && !current.Cordoned || len(lifted) > 0 || current.Outgrew(old)
 	return when(current.Ready && opened, move.NodeOpened) |

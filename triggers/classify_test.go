@@ -35,6 +35,8 @@ func TestClassify(t *testing.T) {
 		"uncordoned":           {node().Cordoned(), node(), move.NodeOpened, "NodeOpened a uncordoned"},
 		"a taint lifted":       {node().Taint("gpu:NoSchedule"), node(), move.NodeOpened, "NodeOpened a lost gpu:NoSchedule"},
 		"a lingering one":      {node().Taint(corev1.TaintNodeNotReady + ":NoExecute"), node(), move.NodeEased, "NodeChanged a"},
+		"a problem cleared":    {node().Condition("KernelDeadlock", corev1.ConditionTrue), node().Condition("KernelDeadlock", corev1.ConditionFalse), move.NodeEased, "NodeChanged a"},
+		"a feature declared":   {node(), node().Declares("VolumeBindMountOptions"), move.NodeEased, "NodeChanged a"},
 		"grown":                {node(), node().Has("example.com/gpu", "1"), move.NodeOpened, "NodeOpened a grew"},
 		"tainted":              {node(), node().Taint("gpu=yes:NoSchedule"), move.NodeTainted, "NodeTainted a gpu=yes:NoSchedule"},
 		"relabelled":           {node().Label("x", "1"), node().Label("y", "1"), move.NodeRelabelled, "NodeRelabelled a x,y"},

@@ -22,7 +22,7 @@ var masks = func() map[schema.GroupVersionKind]mask {
 	for _, k := range slices.Concat(kinds, []*kind{nodeLeases}) {
 		version := k.resource.GroupVersion()
 		all[version.WithKind(string(k.name))] = k.unread
-		all[version.WithKind(string(k.name)+"List")] = mask{listItemField: k.unread}
+		all[version.WithKind(string(k.name)+"List")] = mask{listItemField: {inside: k.unread}}
 	}
 	return all
 }()

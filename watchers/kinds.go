@@ -1,9 +1,11 @@
 package watchers
 
 import (
+	"bytes"
 	"path"
 	"reflect"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -32,7 +34,9 @@ var (
 // kinds is everything that is watched. A row ends with the fields that are skipped
 // when it is decoded. If it names none, only managedFields is.
 var kinds = []*kind{
-	row(cluster.KindPod, core("pods"), cluster.ShrinkPod, required, unreadOfPod...),
+	row(cluster.KindPod, core("pods"), cluster.ShrinkPod, required, unreadOfPod...).
+		reading(managedFields+".FieldsV1", namesNodeName).
+		reading("Spec.Containers.VolumeMounts", hasBindMountOptions).reading("Spec.InitContainers.VolumeMounts", hasBindMountOptions),
 	row(cluster.KindNode, core("nodes"), cluster.ShrinkNode, required),
 	row(cluster.KindNamespace, core("namespaces"), cluster.ShrinkNamespace, required),
 	row(cluster.KindBudget, policy("poddisruptionbudgets"), cluster.ShrinkBudget, required),
@@ -74,12 +78,21 @@ var (
 	)
 	unreadOfStatus = []string{"Image", "ImageID", "ContainerID", "VolumeMounts", "User", "Resources.Limits"}
 	unreadOfPod    = slices.Concat(
-		[]string{managedFields},
+		under(managedFields, "Manager", "Operation", "APIVersion", "Time", "FieldsType", "FieldsV1"),
 		under("Spec", unreadOfSpec...), under("Status", "HostIP", "HostIPs", "PodIP", "PodIPs"),
 		under("Status.ContainerStatuses", unreadOfStatus...), under("Status.InitContainerStatuses", unreadOfStatus...),
 	)
 	unreadOfOwner = append(under("Spec.Template.Spec", unreadOfSpec...), managedFields)
 )
+
+func namesNodeName(fields []byte) bool { return bytes.Contains(fields, []byte(cluster.NodeNameField)) }
+
+var bindMountOptions, _ = protobufField(reflect.TypeFor[corev1.VolumeMount](), "BindMountOptions")
+
+func hasBindMountOptions(mount []byte) bool {
+	option, err := fieldOf(mount, bindMountOptions)
+	return option != nil || err != nil
+}
 
 func under(parent string, fields ...string) []string {
 	paths := make([]string, len(fields))
@@ -121,6 +134,12 @@ func row[T any, P interface {
 			return shrink(typed), true
 		},
 	}
+}
+
+// reading has an unread field decoded after all, in the few objects where its bytes show that it matters.
+func (k *kind) reading(path string, matters func(value []byte) bool) *kind {
+	k.unread = k.unread.with(reflect.TypeOf(k.empty()), strings.Split(path, "."), matters)
+	return k
 }
 
 func (k *kind) in(namespace string) *kind {

@@ -2,6 +2,7 @@ package watchers
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
@@ -10,7 +11,8 @@ import (
 )
 
 // Load reads the cluster once, with lists alone. If progress is not nil, it is
-// called with the number of pods read so far, on the caller's goroutine.
+// called with the number of pods read so far, on the caller's goroutine. If a node
+// reads Ready with an expired Lease, Load waits some seconds to see whether it is alive.
 func Load(ctx context.Context, config *rest.Config, progress func(pods int)) (*cluster.Cluster, error) {
 	c, err := newClient(config)
 	if err != nil {
@@ -19,10 +21,10 @@ func Load(ctx context.Context, config *rest.Config, progress func(pods int)) (*c
 	defer c.dialer.CloseAll()
 
 	updates, podsRead := make(chan Update, len(kinds)+1), make(chan int)
-	group, ctx := errgroup.WithContext(ctx)
+	group, groupCtx := errgroup.WithContext(ctx)
 	for _, k := range kinds {
 		group.Go(func() error {
-			list, err := c.list(ctx, &shrinker{kind: k}, func(objects int) {
+			list, err := c.list(groupCtx, &shrinker{kind: k}, func(objects int) {
 				if k.name == cluster.KindPod && progress != nil {
 					podsRead <- objects
 				}
@@ -35,7 +37,7 @@ func Load(ctx context.Context, config *rest.Config, progress func(pods int)) (*c
 		})
 	}
 	group.Go(func() error {
-		expired, _, err := c.listExpiredLeases(ctx)
+		expired, _, err := c.listExpiredLeases(groupCtx)
 		if err != nil {
 			return skipIfOptional(ctx, nodeLeases, err, updates)
 		}
@@ -58,7 +60,36 @@ func Load(ctx context.Context, config *rest.Config, progress func(pods int)) (*c
 	for update := range updates {
 		update.Apply(model, func(_, _ cluster.Object) {})
 	}
+	if err := c.awaitSlowClocks(ctx, model); err != nil {
+		return nil, nodeLeases.failure(err)
+	}
 	return model, nil
+}
+
+// leasePollInterval is how often Load, which needs no right to watch, looks for renewals.
+const leasePollInterval = time.Second
+
+// awaitSlowClocks gives the nodes that read Ready the time to renew their expired Leases,
+// and takes those that do for alive.
+func (c *client) awaitSlowClocks(ctx context.Context, model *cluster.Cluster) error {
+	for deadline := time.Now().Add(cluster.RenewalTime); len(model.SilentNodes()) > 0 && time.Now().Before(deadline); {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(leasePollInterval):
+		}
+		expired, _, err := c.listExpiredLeases(ctx)
+		if err != nil {
+			return err
+		}
+		for _, node := range model.SilentNodes() {
+			was := model.ExpiredLease(node.Name)
+			if is := expired[node.Name]; is == nil || !is.Renewed.Equal(was.Renewed) {
+				model.Delete(was.Key())
+			}
+		}
+	}
+	return nil
 }
 
 // skipIfOptional lets Load go on without an optional kind that was refused.

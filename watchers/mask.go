@@ -10,40 +10,54 @@ import (
 )
 
 // mask names fields of a protobuf message to leave out before it is decoded,
-// which is far cheaper than decoding and then dropping them. It is indexed by
-// field number: nil keeps a field, an empty mask drops it, and any other
-// applies to what is inside it.
-type mask []mask
+// which is far cheaper than decoding and then dropping them. It is indexed by field number.
+type mask []fieldMask
+
+// fieldMask says what becomes of one field. The zero value keeps it whole.
+type fieldMask struct {
+	// keep, unless it is nil, decides by the field's bytes whether it stays.
+	keep   func(value []byte) bool
+	inside mask
+}
+
+func never([]byte) bool { return false }
 
 // maskOf turns paths of Go field names, such as "Spec.Containers.Env", into a
 // mask. It panics on a path that the type doesn't have.
 func maskOf(message reflect.Type, paths []string) mask {
 	var m mask
 	for _, path := range paths {
-		m = m.with(message, strings.Split(path, "."))
+		m = m.with(message, strings.Split(path, "."), never)
 	}
 	return m
 }
 
-func (m mask) with(message reflect.Type, path []string) mask {
-	if len(path) == 0 {
-		return mask{}
+// with has the field at the path kept only if keep says so.
+func (m mask) with(message reflect.Type, path []string, keep func([]byte) bool) mask {
+	number, inner := protobufField(message, path[0])
+	for len(m) <= int(number) {
+		m = append(m, fieldMask{})
 	}
+	if len(path) == 1 {
+		m[number].keep = keep
+	} else {
+		m[number].inside = m[number].inside.with(inner, path[1:], keep)
+	}
+	return m
+}
+
+func protobufField(message reflect.Type, name string) (protowire.Number, reflect.Type) {
 	for message.Kind() != reflect.Struct {
 		message = message.Elem()
 	}
-	field, _ := message.FieldByName(path[0])
+	field, _ := message.FieldByName(name)
 	_, tag, _ := strings.Cut(field.Tag.Get("protobuf"), ",")
 	tag, _, _ = strings.Cut(tag, ",")
-	number, err := strconv.Atoi(tag)
+	number, err := strconv.ParseInt(tag, 10, 32)
 	if err != nil {
-		panic(fmt.Sprintf("%v has no protobuf field %s", message, path[0]))
+		panic(fmt.Sprintf("%v has no protobuf field %s", message, name))
 	}
-	for len(m) <= number {
-		m = append(m, nil)
-	}
-	m[number] = m[number].with(field.Type, path[1:])
-	return m
+	return protowire.Number(number), field.Type
 }
 
 // apply appends the message to out, without the masked fields.
@@ -53,13 +67,14 @@ func (m mask) apply(out, message []byte) ([]byte, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case int(number) >= len(m) || m[number] == nil:
+		case int(number) < len(m) && m[number].keep != nil && !m[number].keep(value):
+		case int(number) >= len(m) || m[number].inside == nil:
 			out = append(out, message[:len(message)-len(rest)]...)
-		case len(m[number]) > 0:
+		default:
 			// The length isn't known yet, so it gets a varint padded to four bytes.
 			out = append(protowire.AppendTag(out, number, protowire.BytesType), 0, 0, 0, 0)
 			start := len(out)
-			if out, err = m[number].apply(out, value); err != nil {
+			if out, err = m[number].inside.apply(out, value); err != nil {
 				return nil, err
 			}
 			size := len(out) - start

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/randfill"
+
+	"reseat.dev/reseat/internal/cluster"
 )
 
 var (
@@ -41,14 +43,34 @@ func TestMasksDropNothingThatIsRead(t *testing.T) {
 	for _, k := range slices.Concat(kinds, []*kind{nodeLeases}) {
 		for seed := range int64(20) {
 			masked, whole := decodeBothWays(k, seed)
-			if must(meta.Accessor(masked)).GetManagedFields() != nil {
-				t.Fatalf("%s: managedFields were decoded", k)
+			for _, entry := range must(meta.Accessor(masked)).GetManagedFields() {
+				// Of a pod's, only the subresource is read.
+				if k.name != cluster.KindPod || entry != (metav1.ManagedFieldsEntry{Subresource: entry.Subresource}) {
+					t.Fatalf("%s: managedFields were decoded", k)
+				}
 			}
 			got, _ := k.shrink(masked)
 			if want, ok := k.shrink(whole); !ok || !reflect.DeepEqual(got, want) {
 				t.Fatalf("%s shrink to\n%+v\nwith the mask, and without it to\n%+v", k, got, want)
 			}
 		}
+	}
+}
+
+func TestAPodKeepsTheRareFieldsThatMatter(t *testing.T) {
+	pinned, plain := metav1.NewFieldsV1(`{"f:spec":{"f:nodeName":{}}}`), metav1.NewFieldsV1(`{"f:status":{}}`)
+	noExec := corev1.VolumeMount{Name: "data", BindMountOptions: []string{"noexec"}}
+	original := &corev1.Pod{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{ManagedFields: []metav1.ManagedFieldsEntry{{FieldsV1: pinned}, {Subresource: "resize", FieldsV1: plain}}},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: "token"}, noExec}}}},
+	}
+	got, _ := must(runtime.Decode(maskedProtobuf, must(runtime.Encode(plainProtobuf, original)))).(*corev1.Pod)
+	if want := []metav1.ManagedFieldsEntry{{FieldsV1: pinned}, {Subresource: "resize"}}; !equality.Semantic.DeepEqual(got.ManagedFields, want) {
+		t.Errorf("managedFields are %v, want %v", got.ManagedFields, want)
+	}
+	if mounts := got.Spec.Containers[0].VolumeMounts; !equality.Semantic.DeepEqual(mounts, []corev1.VolumeMount{noExec}) {
+		t.Errorf("mounts are %v, want only the one with options", mounts)
 	}
 }
 

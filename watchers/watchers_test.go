@@ -455,6 +455,29 @@ func TestHealthWaitsForTheLeaseCheckUnlessItIsForbidden(t *testing.T) {
 	})
 }
 
+func TestLoadTellsASlowClockFromADeadNode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{}
+		notReady := corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}}
+		s.write("nodes", watch.Added, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "off"}, Status: notReady})
+		s.write("leases", watch.Added, leaseRenewed("off", time.Hour))
+		config := s.start(t)
+		load := func(add string) (*cluster.Cluster, time.Duration) {
+			s.write("nodes", watch.Added, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: add}})
+			s.write("leases", watch.Added, leaseRenewed(add, 2*time.Minute))
+			time.AfterFunc(9500*time.Millisecond, func() { s.write("leases", watch.Modified, leaseRenewed("slow", 2*time.Minute)) })
+			start := time.Now()
+			return must(Load(t.Context(), config, nil)), time.Since(start)
+		}
+		if model, took := load("slow"); !model.Node("slow").Up() || took != 10*time.Second {
+			t.Errorf("after %s, the node with a slow clock is %+v; want it up as soon as it has renewed", took, model.Node("slow"))
+		}
+		if model, took := load("dead"); model.Node("dead").Up() || !model.Node("slow").Up() || took != cluster.RenewalTime {
+			t.Errorf("after %s, the silent nodes are %v; want only the dead one", took, model.SilentNodes())
+		}
+	})
+}
+
 func TestLoad(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, s *server) {
 		for i := range pageSize + 1 {

@@ -80,6 +80,7 @@ type Cluster struct {
 	indexed     workloadIndexes
 	unscheduled map[*Pod]struct{}
 	estimates   map[estimatesKey]estimates
+	unbound     map[unboundKey]*PodClass
 
 	trials  int
 	journal []undoStep

@@ -61,6 +61,7 @@ func (f *fingerprint) class(pod *corev1.Pod) {
 	if spec.Priority != nil {
 		f.number(int64(*spec.Priority))
 	}
+	f.needs(pod)
 	f.rules(pod)
 	if spec.Affinity != nil {
 		optional(f, spec.Affinity.PodAffinity)
@@ -86,6 +87,16 @@ func (f *fingerprint) class(pod *corev1.Pod) {
 	}
 }
 
+func (f *fingerprint) needs(pod *corev1.Pod) {
+	group, features, devices := podGroupOf(pod), featuresOf(&pod.Spec), deviceResourcesOf(pod)
+	f.flags(group.Foreign)
+	f.text(group.Name, string(restartPolicyOf(pod)))
+	for _, names := range [...][]string{features, devices} {
+		f.number(int64(len(names)))
+		f.text(names...)
+	}
+}
+
 func (f *fingerprint) containers(containers []corev1.Container) {
 	f.number(int64(len(containers)))
 	for i := range containers {
@@ -102,8 +113,10 @@ func (f *fingerprint) containers(containers []corev1.Container) {
 func (f *fingerprint) resize(pod *corev1.Pod) {
 	resizing := isResizing(pod)
 	if f.flags(resizing); resizing {
-		f.resources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
-		f.resources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true, NonMissingContainerRequests: missingRequests}))
+		options := residentOptions(pod)
+		f.resources(resourcehelper.PodRequests(pod, options))
+		options.NonMissingContainerRequests = missingRequests
+		f.resources(resourcehelper.PodRequests(pod, options))
 	}
 }
 
@@ -111,7 +124,22 @@ func (f *fingerprint) resize(pod *corev1.Pod) {
 // requests that its spec doesn't.
 func isResizing(pod *corev1.Pod) bool {
 	return resourcehelper.IsPodResizeInfeasible(pod) || statusDiffers(pod.Spec.Containers, pod.Status.ContainerStatuses) ||
-		statusDiffers(pod.Spec.InitContainers, pod.Status.InitContainerStatuses)
+		statusDiffers(pod.Spec.InitContainers, pod.Status.InitContainerStatuses) ||
+		podLevelStatusDiffers(pod) || len(pod.Status.NodeAllocatableResourceClaimStatuses) > 0
+}
+
+func podLevelStatusDiffers(pod *corev1.Pod) bool {
+	if pod.Spec.Resources == nil || pod.Status.Resources == nil {
+		return false
+	}
+	for name, wanted := range pod.Spec.Resources.Requests {
+		for _, list := range [...]corev1.ResourceList{pod.Status.Resources.Requests, pod.Status.AllocatedResources} {
+			if held, ok := list[name]; ok && !held.Equal(wanted) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func statusDiffers(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {

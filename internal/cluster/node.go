@@ -19,6 +19,10 @@ type Node struct {
 	Ready    bool
 	// Since is when Ready last changed.
 	Since time.Time
+	// Problems are the other conditions that say that pods may not run there, each as Type=Status.
+	Problems []string
+	// Features are those that its kubelet declares.
+	Features []string
 
 	Capacity    Resources
 	Allocatable Resources
@@ -45,7 +49,10 @@ func ShrinkNode(node *corev1.Node) *Node {
 		// The scheduler reads only taints, so a node with no condition takes pods.
 		Ready: true, Since: node.CreationTimestamp.Time,
 		Capacity: ResourcesOf(node.Status.Capacity), Allocatable: ResourcesOf(node.Status.Allocatable),
-		facts: factsOf(node),
+		Problems: problemsOf(node.Status.Conditions), facts: factsOf(node),
+	}
+	for _, feature := range node.Status.DeclaredFeatures {
+		n.Features = append(n.Features, intern(feature))
 	}
 	for i := range node.Status.Conditions {
 		if condition := &node.Status.Conditions[i]; condition.Type == corev1.NodeReady {
@@ -110,6 +117,25 @@ type ExpiredLease struct {
 	Renewed time.Time
 	// Found is when reseat saw that it had expired.
 	Found time.Time
+}
+
+// RenewalTime is how long a live kubelet may take to renew its Lease, which it does every ten seconds. A
+// Lease bears the node's own clock, so only a wait of this length tells a slow clock from a dead node.
+const RenewalTime = 12 * time.Second
+
+// ExpiredLease returns the node's Lease if it has expired, or nil.
+func (c *Cluster) ExpiredLease(node string) *ExpiredLease {
+	return Get[*ExpiredLease](c, Key{Kind: KindLease, Name: node})
+}
+
+// SilentNodes returns the nodes that read Ready although their Lease has expired.
+func (c *Cluster) SilentNodes() (nodes []*NodeState) {
+	for _, node := range c.Nodes() {
+		if node.Ready && node.Silent {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
 }
 
 // Key implements Object.

@@ -21,6 +21,8 @@ type NodeState struct {
 	Used Demand
 	// Staying is Used without the terminating pods.
 	Staying Demand
+	// Sidecars sums the Sidecars of the pods in Used.
+	Sidecars Amount
 	// Pools has an entry for each NodeRules among the live pods that could run elsewhere.
 	Pools []Pool
 	// PortUsers are the unfinished pods that take a host port.
@@ -51,6 +53,8 @@ type nodeIndex struct {
 	// roster is nil until it is needed, and again when a node comes or goes.
 	roster      *roster
 	imageCounts map[unique.Handle[string]]int
+	// deviceUsers counts the bound pods that have each of the DeviceResources.
+	deviceUsers map[string]int
 	nodeEpoch   uint64
 	labelEpoch  uint64
 	nodeMatches map[*NodeRules]*NodeMatches
@@ -60,7 +64,7 @@ type nodeIndex struct {
 
 func newNodeIndex() nodeIndex {
 	return nodeIndex{
-		states: map[string]*NodeState{}, imageCounts: map[unique.Handle[string]]int{},
+		states: map[string]*NodeState{}, imageCounts: map[unique.Handle[string]]int{}, deviceUsers: map[string]int{},
 		nodeMatches: map[*NodeRules]*NodeMatches{}, domains: map[domainsKey]Domains{}, topologies: map[string]*Topology{},
 	}
 }
@@ -165,6 +169,7 @@ func (c *Cluster) seat(pod *Pod) *NodeState {
 	state := c.stateOf(pod.Node)
 	state.Pods = append(state.Pods, pod)
 	state.count(pod, 1)
+	c.countDeviceUser(pod, 1)
 	c.summarize(state)
 	if len(pod.Ports) > 0 && !pod.Finished() {
 		state.PortUsers = append(state.PortUsers, pod)
@@ -177,6 +182,7 @@ func (c *Cluster) unseat(pod *Pod) {
 	state.Pods = without(state.Pods, pod)
 	state.PortUsers = without(state.PortUsers, pod)
 	state.count(pod, -1)
+	c.countDeviceUser(pod, -1)
 	c.summarize(state)
 	c.dropIfUnused(pod.Node, state)
 }
@@ -187,6 +193,7 @@ func (n *NodeState) count(pod *Pod, times int64) {
 	}
 	n.turnover++
 	n.Used.add(&pod.Demand, times)
+	n.Sidecars = Amount{n.Sidecars.MilliCPU + times*pod.Sidecars.MilliCPU, n.Sidecars.Memory + times*pod.Sidecars.Memory}
 	n.Mounts += int(times) * (len(pod.Volumes.Claims) + len(pod.Volumes.Ephemeral) + len(pod.Volumes.Disks))
 	if !pod.Terminating {
 		n.Staying.add(&pod.Demand, times)

@@ -9,7 +9,7 @@ type NodeSummary struct {
 	NonZero Amount
 
 	Tainted, Cordoned bool
-	// Dependable says that the node is up, and not virtual.
+	// Dependable says that the node is up, has no problem, and is not virtual.
 	Dependable bool
 }
 
@@ -27,7 +27,7 @@ func (c *Cluster) summarize(n *NodeState) {
 		c.summaries[n.Index] = NodeSummary{
 			Allocatable: n.Allocatable.basics(), Requested: n.Used.Requests.basics(),
 			NonZero: Amount{n.Used.NonZero.MilliCPU, n.Used.NonZero.Memory},
-			Tainted: len(n.Taints) > 0, Cordoned: n.Cordoned, Dependable: n.Up() && !n.Virtual,
+			Tainted: len(n.Taints) > 0, Cordoned: n.Cordoned, Dependable: n.Up() && len(n.Problems) == 0 && !n.Virtual,
 		}
 	}
 }

@@ -27,6 +27,7 @@ type Owner struct {
 	// PinnedTo and Demand are what the owner's template gives the next pod.
 	PinnedTo string
 	Demand   *Demand
+	template *ownerTemplate
 
 	// MinReady is how long a new pod must be Ready before it counts.
 	MinReady time.Duration
@@ -38,8 +39,16 @@ type Owner struct {
 	// OnDelete marks a StatefulSet that upgrades a pod only when it is deleted.
 	OnDelete bool
 	// Ordered marks a StatefulSet that makes a pod only when those before it are Ready.
-	Ordered        bool
+	Ordered bool
+	// partition is the first ordinal that a StatefulSet's rollout updates.
+	partition      int32
 	UpdateRevision string
+}
+
+// ownerTemplate is what tells a pod's later changes from the way that it was made.
+type ownerTemplate struct {
+	sizes  []size
+	labels bindingValues
 }
 
 // Key implements Object.
@@ -81,6 +90,7 @@ func (o *Owner) makes(selector *metav1.LabelSelector, template *corev1.PodTempla
 	if o.Replicas > 0 && template != nil {
 		demand := demandOf(&corev1.Pod{Spec: template.Spec}, false)
 		o.PinnedTo, o.Demand = template.Spec.NodeName, &demand
+		o.template = &ownerTemplate{sizesOf(&template.Spec), bindingValuesOf(template.Labels)}
 		o.Restless = Marks(template.Annotations).Is(MarkMove, "true")
 		if selector != nil {
 			packed, _ := selector.Marshal() // strings always encode
@@ -116,6 +126,9 @@ func ShrinkStatefulSet(set *appsv1.StatefulSet) *Owner {
 	owner.OnDelete = set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
 	owner.Ordered = set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	owner.UpdateRevision = set.Status.UpdateRevision
+	if update := set.Spec.UpdateStrategy.RollingUpdate; update != nil && update.Partition != nil {
+		owner.partition = ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start + *update.Partition
+	}
 	return owner
 }
 
@@ -125,31 +138,6 @@ func ShrinkReplicationController(rc *corev1.ReplicationController) *Owner {
 	owner := newOwner(KindReplicationController, &rc.ObjectMeta, rc.Spec.Replicas).makes(selector, rc.Spec.Template)
 	owner.MinReady = secondsOf(int64(rc.Spec.MinReadySeconds))
 	return owner
-}
-
-// Replacement returns the class of the pod that would replace this one.
-//
-// It starts from the pod, which shows what admission added, and corrects it
-// from the owner: a resize is lost, and a nodeName bypasses the scheduler.
-func (c *Cluster) Replacement(pod *Pod) *PodClass {
-	demand, pin := pod.Fresh, ""
-	if owner := c.Owner(pod.OwnerKey()); owner != nil && owner.MakesPods() {
-		pin = owner.PinnedTo
-		if owner.Demand.Requests.exceeds(&demand.Requests) {
-			demand = Demand{demand.Requests.atLeast(&owner.Demand.Requests), demand.NonZero.atLeast(&owner.Demand.NonZero)}
-		}
-	} else if pod.Owner.Kind == KindDaemonSet {
-		pin = pod.Node
-	}
-	resized := demand.Requests.exceeds(&pod.Requests) || pod.Requests.exceeds(&demand.Requests)
-	asked := pod.Marks.Has(MarkMove)
-	if pin == "" && !resized && !asked {
-		return pod.PodClass
-	}
-	next := *pod.PodClass
-	next.Demand, next.Fresh, next.PinnedTo = demand, demand, pin
-	next.Marks = nil
-	return &next
 }
 
 // ReusesName reports whether the pod's replacement is made only once the pod

@@ -36,6 +36,10 @@ type Pod struct {
 	Terminating bool
 	// Assumed marks a pod that is on its node only in a what-if.
 	Assumed bool
+	// createdBound marks a pod that its creator gave a nodeName.
+	createdBound bool
+	// resize is nil unless its requests may have been changed in place.
+	resize *resize
 	// standsFor is set only in a StandIn.
 	standsFor *Pod
 }
@@ -171,7 +175,7 @@ func ShrinkPod(pod *corev1.Pod) *Pod {
 	p := &Pod{
 		PodClass: classOf(pod), Name: pod.Name, UID: pod.UID, Node: intern(pod.Spec.NodeName),
 		Created: pod.CreationTimestamp.Time, Phase: corev1.PodPhase(intern(string(pod.Status.Phase))),
-		Terminating: pod.DeletionTimestamp != nil,
+		Terminating: pod.DeletionTimestamp != nil, createdBound: createdBound(pod), resize: resizeOf(pod),
 	}
 	if p.Node == "" {
 		p.Nominated = pod.Status.NominatedNodeName

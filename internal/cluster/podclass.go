@@ -41,6 +41,8 @@ type Template struct {
 	Fresh Demand
 	// ContainersOnly is Fresh without the pod-level requests, or nil if there are none.
 	ContainersOnly *Demand
+	// Sidecars is the part of NonZero that comes of counting sidecars as running beside the containers.
+	Sidecars Amount
 
 	Rules *NodeRules
 	// PinnedTo is the nodeName in the owner's template. Only the result of
@@ -53,11 +55,20 @@ type Template struct {
 	Containers int
 	Volumes    Volumes
 	Lifecycle  Lifecycle
+	// Features are those that a node must declare to run the pod.
+	Features []string
+	// DeviceResources are the extended resources that it got through dynamic resource allocation.
+	DeviceResources []string
+	PodGroup        PodGroup
+	// RestartPolicy is "" for Always. With any other, the pod is meant to finish.
+	RestartPolicy corev1.RestartPolicy
 
 	// Static marks a static pod or its mirror.
 	Static         bool
 	Gated          bool
 	ResourceClaims bool
+	// SizeUnknown says that Fresh is only a guess. Only the result of Cluster.Replacement can have it.
+	SizeUnknown bool
 }
 
 // OwnerRef names a pod's owner.
@@ -80,7 +91,7 @@ type Volumes struct {
 	Claims []string
 	// Ephemeral volumes have a claim named after the pod, which dies with it.
 	Ephemeral []EphemeralVolume
-	// Disks are the inline volumes that two pods may not share on one node.
+	// Disks are the inline volumes that are attached to a node, or that two pods may not share on one.
 	Disks    []corev1.VolumeSource
 	Drivers  []string // of inline CSI volumes
 	Images   []string
@@ -101,7 +112,10 @@ var missingRequests = corev1.ResourceList{
 }
 
 func demandOf(pod *corev1.Pod, resident bool) Demand {
-	options := resourcehelper.PodResourcesOptions{UseStatusResources: resident}
+	var options resourcehelper.PodResourcesOptions
+	if resident {
+		options = residentOptions(pod)
+	}
 	asked := resourcehelper.PodRequests(pod, options)
 	requests := ResourcesOf(asked)
 	requests.Pods = 1
@@ -117,6 +131,35 @@ func demandOf(pod *corev1.Pod, resident bool) Demand {
 	return Demand{Requests: requests, NonZero: Resources{MilliCPU: nonZero.MilliCPU, Memory: nonZero.Memory, Pods: 1}}
 }
 
+// residentOptions count what the pod's status says that it holds.
+func residentOptions(pod *corev1.Pod) resourcehelper.PodResourcesOptions {
+	return resourcehelper.PodResourcesOptions{
+		UseStatusResources: true, UseDRANodeAllocatableResourceClaimStatus: true,
+		InPlacePodLevelResourcesVerticalScalingEnabled: podLevelStatusDiffers(pod),
+	}
+}
+
+// sidecarShare compares the pod's NonZero with what it would be if its sidecars were plain init containers.
+func sidecarShare(pod *corev1.Pod, nonZero *Resources) Amount {
+	if !slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return isSidecar(&c) }) {
+		return Amount{}
+	}
+	plain := corev1.Pod{Spec: pod.Spec}
+	plain.Spec.InitContainers = slices.Clone(pod.Spec.InitContainers)
+	for i := range plain.Spec.InitContainers {
+		plain.Spec.InitContainers[i].RestartPolicy = nil
+	}
+	without := demandOf(&plain, false).NonZero
+	return Amount{nonZero.MilliCPU - without.MilliCPU, nonZero.Memory - without.Memory}
+}
+
+func restartPolicyOf(pod *corev1.Pod) corev1.RestartPolicy {
+	if pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
+		return ""
+	}
+	return pod.Spec.RestartPolicy
+}
+
 // newPodClass may read only what fingerprint covers.
 func newPodClass(pod *corev1.Pod) *PodClass {
 	t := &PodClass{
@@ -126,7 +169,9 @@ func newPodClass(pod *corev1.Pod) *PodClass {
 		Fresh: demandOf(pod, false), Lifecycle: lifecycleOf(&pod.Spec),
 		Rules: rulesOf(pod), PodTerms: termsOf(pod), Containers: len(pod.Spec.Containers), Volumes: volumesOf(pod.Spec.Volumes),
 		Static: isStatic(pod), Gated: len(pod.Spec.SchedulingGates) > 0, ResourceClaims: len(pod.Spec.ResourceClaims) > 0,
+		Features: featuresOf(&pod.Spec), DeviceResources: deviceResourcesOf(pod), PodGroup: podGroupOf(pod), RestartPolicy: restartPolicyOf(pod),
 	}
+	t.Sidecars = sidecarShare(pod, &t.Fresh.NonZero)
 	podLevel := resourcehelper.IsPodLevelRequestsSet(pod)
 	if t.Demand = t.Fresh; podLevel || isResizing(pod) {
 		t.Demand = demandOf(pod, true)
@@ -221,7 +266,8 @@ func volumesOf(volumes []corev1.Volume) Volumes {
 			v.Drivers = append(v.Drivers, source.CSI.Driver)
 		case source.Image != nil:
 			v.Images = append(v.Images, source.Image.Reference)
-		case source.GCEPersistentDisk != nil, source.AWSElasticBlockStore != nil, source.ISCSI != nil, source.RBD != nil:
+		case source.GCEPersistentDisk != nil, source.AWSElasticBlockStore != nil, source.AzureDisk != nil, source.Cinder != nil,
+			source.PortworxVolume != nil, source.ISCSI != nil, source.RBD != nil:
 			v.Disks = append(v.Disks, *source)
 		}
 	}

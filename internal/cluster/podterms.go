@@ -38,12 +38,14 @@ type Spread struct {
 	Hard          bool
 	HonorAffinity bool
 	HonorTaints   bool
+	// unbound is Selector without what matchLabelKeys takes from the BindingLabels, or nil if that is nothing.
+	unbound labels.Selector
 }
 
 // Equal reports whether two constraints say the same.
 func (s *Spread) Equal(other *Spread) bool {
 	a, b := *s, *other
-	a.Selector, b.Selector = nil, nil
+	a.Selector, b.Selector, a.unbound, b.unbound = nil, nil, nil, nil
 	return a == b && (s == other || s.Selector.String() == other.Selector.String())
 }
 
@@ -97,7 +99,7 @@ func termOf(term *corev1.PodAffinityTerm, namespace string, weight int32) Term {
 // SpreadOf parses a constraint for a pod with these labels.
 func SpreadOf(constraint *corev1.TopologySpreadConstraint, podLabels map[string]string) Spread {
 	s := Spread{
-		Selector: selectorOf(constraint.LabelSelector), TopologyKey: intern(constraint.TopologyKey),
+		Selector: selectorWithKeys(constraint, constraint.MatchLabelKeys, podLabels), TopologyKey: intern(constraint.TopologyKey),
 		MaxSkew: int(constraint.MaxSkew), MinDomains: 1, Hard: constraint.WhenUnsatisfiable == corev1.DoNotSchedule,
 		HonorAffinity: constraint.NodeAffinityPolicy == nil || *constraint.NodeAffinityPolicy == corev1.NodeInclusionPolicyHonor,
 		HonorTaints:   constraint.NodeTaintsPolicy != nil && *constraint.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor,
@@ -105,14 +107,24 @@ func SpreadOf(constraint *corev1.TopologySpreadConstraint, podLabels map[string]
 	if constraint.MinDomains != nil {
 		s.MinDomains = int(*constraint.MinDomains)
 	}
-	for _, key := range constraint.MatchLabelKeys {
+	keys := slices.DeleteFunc(slices.Clone(constraint.MatchLabelKeys), func(key string) bool { return slices.Contains(BindingLabels[:], key) })
+	if len(keys) < len(constraint.MatchLabelKeys) {
+		s.unbound = selectorWithKeys(constraint, keys, podLabels)
+	}
+	return s
+}
+
+// selectorWithKeys narrows a constraint's selector to the pods that share these labels.
+func selectorWithKeys(constraint *corev1.TopologySpreadConstraint, keys []string, podLabels map[string]string) labels.Selector {
+	selector := selectorOf(constraint.LabelSelector)
+	for _, key := range keys {
 		if value, ok := podLabels[key]; ok {
 			if requirement, err := labels.NewRequirement(key, selection.Equals, []string{value}); err == nil {
-				s.Selector = s.Selector.Add(*requirement)
+				selector = selector.Add(*requirement)
 			}
 		}
 	}
-	return s
+	return selector
 }
 
 // selectorOf selects nothing for a missing or unreadable selector.

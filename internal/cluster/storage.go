@@ -35,10 +35,11 @@ type Claim struct {
 	// SelectedNode is where the scheduler has asked for a volume to be made.
 	SelectedNode string
 
-	// Size, Block and Selector say which volumes would serve. Selector is nil for all.
-	Size     int64
-	Block    bool
-	Selector labels.Selector
+	// These say which volumes would serve. Selector is nil for all.
+	AttributesClass string
+	Size            int64
+	Block           bool
+	Selector        labels.Selector
 
 	Bound    bool
 	Lost     bool
@@ -73,6 +74,7 @@ func ShrinkClaim(pvc *corev1.PersistentVolumeClaim) *Claim {
 		Lost:  pvc.Status.Phase == corev1.ClaimLost, Deleting: pvc.DeletionTimestamp != nil,
 	}
 	if !claim.Bound {
+		claim.AttributesClass = ptr.Deref(pvc.Spec.VolumeAttributesClassName, "")
 		claim.SelectedNode = pvc.Annotations[volumehelper.AnnSelectedNode]
 		if pvc.Spec.Selector != nil {
 			claim.Selector = selectorOf(pvc.Spec.Selector)
@@ -90,10 +92,11 @@ type PersistentVolume struct {
 	// HostPath is the directory of a hostPath volume.
 	HostPath string
 
-	StorageClass string
-	AccessModes  []corev1.PersistentVolumeAccessMode
-	Size         int64
-	Block        bool
+	StorageClass    string
+	AccessModes     []corev1.PersistentVolumeAccessMode
+	Size            int64
+	Block           bool
+	AttributesClass string
 	// ClaimedBy is the claim that the volume is bound or promised to, or zero.
 	ClaimedBy Key
 	ClaimUID  types.UID
@@ -130,6 +133,7 @@ func ShrinkPersistentVolume(pv *corev1.PersistentVolume) *PersistentVolume {
 		Name: pv.Name, Labels: internMap(pv.Labels), StorageClass: intern(volumehelper.GetPersistentVolumeClass(pv)),
 		AccessModes: pv.Spec.AccessModes, Size: pv.Spec.Capacity.Storage().Value(), Block: isBlock(pv.Spec.VolumeMode),
 		Available: pv.Status.Phase == corev1.VolumeAvailable, Deleting: pv.DeletionTimestamp != nil,
+		AttributesClass: intern(ptr.Deref(pv.Spec.VolumeAttributesClassName, "")),
 	}
 	v.Driver, v.Handle = csiNameOf(&pv.Spec.PersistentVolumeSource)
 	if pv.Spec.HostPath != nil {
@@ -170,7 +174,15 @@ func csiNameOf(source *corev1.PersistentVolumeSource) (driver, handle string) {
 
 // DiskName returns what CSI calls an inline disk, or "" for one that it doesn't serve.
 func DiskName(disk *corev1.VolumeSource) (driver, handle string) {
-	return csiNameOf(&corev1.PersistentVolumeSource{AWSElasticBlockStore: disk.AWSElasticBlockStore, GCEPersistentDisk: disk.GCEPersistentDisk})
+	switch {
+	case disk.Cinder != nil:
+		return migrated["kubernetes.io/cinder"], disk.Cinder.VolumeID
+	case disk.PortworxVolume != nil:
+		return "pxd.portworx.com", disk.PortworxVolume.VolumeID
+	}
+	return csiNameOf(&corev1.PersistentVolumeSource{
+		AWSElasticBlockStore: disk.AWSElasticBlockStore, GCEPersistentDisk: disk.GCEPersistentDisk, AzureDisk: disk.AzureDisk,
+	})
 }
 
 func driverOf(provisioner string) string {

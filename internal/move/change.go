@@ -9,7 +9,7 @@ type What uint32
 const (
 	// NodeOpened: added, Ready again, uncordoned, a taint lifted or allocatable grown.
 	NodeOpened What = 1 << iota
-	// NodeEased: a node that was open already lost a lingering taint.
+	// NodeEased: a node that was open already lost a lingering taint or a problem, or declares a new feature.
 	NodeEased
 	// NodeClosed: down, cordoned, or allocatable shrunk.
 	NodeClosed

@@ -48,6 +48,8 @@ const (
 	memoryResource
 	cpuWithStandIns
 	memoryWithStandIns
+	cpuWithoutSidecars
+	memoryWithoutSidecars
 	otherResource
 )
 
@@ -71,6 +73,17 @@ func gaugesFor(gauges []gauge, resources []scoredResource, pod *cluster.Demand, 
 	return gauges
 }
 
+// overlookSidecars counts the sidecars of the pods already on a node as plain init containers.
+func (g *gauge) overlookSidecars() {
+	switch g.kind {
+	case cpuWithStandIns:
+		g.kind = cpuWithoutSidecars
+	case memoryWithStandIns:
+		g.kind = memoryWithoutSidecars
+	default:
+	}
+}
+
 func (g *gauge) read(c *cycle, id nodeID) (used, allocatable int64) {
 	switch summary := &c.summaries[id]; g.kind {
 	case cpuResource:
@@ -81,6 +94,10 @@ func (g *gauge) read(c *cycle, id nodeID) (used, allocatable int64) {
 		return summary.NonZero.MilliCPU, summary.Allocatable.MilliCPU
 	case memoryWithStandIns:
 		return summary.NonZero.Memory, summary.Allocatable.Memory
+	case cpuWithoutSidecars:
+		return summary.NonZero.MilliCPU - c.nodes[id].Sidecars.MilliCPU, summary.Allocatable.MilliCPU
+	case memoryWithoutSidecars:
+		return summary.NonZero.Memory - c.nodes[id].Sidecars.Memory, summary.Allocatable.Memory
 	default:
 		return c.nodes[id].Used.Requests.Get(g.Name), c.nodes[id].Allocatable.Get(g.Name)
 	}
@@ -96,10 +113,15 @@ func (*allocationScorer) plugin() plugin { return nodeResourcesFit }
 
 func (s *allocationScorer) prepare(c *cycle) bool {
 	demand := &c.pod.Fresh
-	if c.pod.ContainersOnly != nil && c.minor < scoresPodLevelSince {
-		demand = c.pod.ContainersOnly
+	if c.pod.ContainersOnly != nil {
+		demand = c.pod.ContainersOnly // this score overlooks the new pod's pod-level requests
 	}
 	s.cycle, s.gauges = c, gaugesFor(s.gauges[:0], c.profile.allocated, demand, true)
+	if c.minor < scoresSidecarsSince {
+		for i := range s.gauges {
+			s.gauges[i].overlookSidecars()
+		}
+	}
 	return true
 }
 

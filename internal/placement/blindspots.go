@@ -4,6 +4,7 @@ package placement
 
 import (
 	"slices"
+	"strings"
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
@@ -47,8 +48,8 @@ func otherUser(c *cluster.Cluster, pod *cluster.Pod, claim string) (first *clust
 	return first
 }
 
-// AnyUnsafe is Unsafe for the first of a prediction's winners that is so, the
-// pod's own node apart.
+// AnyUnsafe is Unsafe for the first of a prediction's winners that is so. It
+// passes over the pod's own node, which may be nil.
 func (p *Predictor) AnyUnsafe(t *cluster.PodClass, prediction *Prediction, own *cluster.NodeState) *move.Hold {
 	c := p.cycle.cluster
 	summaries, doubtful := c.NodeSummaries(), len(driversOf(c, t)) > 0
@@ -74,6 +75,8 @@ func (p *Predictor) Unsafe(t *cluster.PodClass, node *cluster.NodeState) *move.H
 		return move.Holdf(move.UnsafeNode, move.OnRoom, "it could land on %s, which is not Ready", node.Name)
 	case node.Silent:
 		return move.Holdf(move.UnsafeNode, move.OnRoom, "it could land on %s, whose Lease has expired", node.Name)
+	case len(node.Problems) > 0:
+		return move.Holdf(move.UnsafeNode, move.OnRoom, "it could land on %s, which reports %s", node.Name, strings.Join(node.Problems, " and "))
 	case node.Virtual:
 		return move.Holdf(move.UnsafeNode, move.OnRoom, "it could land on %s, which is a virtual node", node.Name)
 	}

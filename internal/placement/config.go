@@ -30,6 +30,9 @@ type profile struct {
 	ignoredResources []corev1.ResourceName
 	ignoredGroups    []string
 
+	// A scheduler accepts a shape for VolumeBinding only where it scores by storage capacity.
+	hasStorageShape, storageScoreOff bool
+
 	// spread has no selectors yet. systemSpread marks the built-in constraints.
 	spread       []cluster.Spread
 	systemSpread bool

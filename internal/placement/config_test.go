@@ -79,9 +79,10 @@ func TestConfigWarnings(t *testing.T) {
 		"extenders: [{urlPrefix: 'http://localhost'}]":                             "an extender",
 		pluginsOf("filter: {enabled: [{name: A}]}, score: {enabled: [{name: A}]}"): `the plugin "A"`,
 		pluginsOf("scores: {}"): `the extension point "scores"`,
-		argsOf("NodeResourcesFit", "scoringStrategy: {type: Novel}"):   `the scoring strategy "Novel"`,
-		argsOf("NodeResourcesFit", "scoringStrategi: {}"):              `the unknown field "scoringStrategi" of NodeResourcesFit`,
-		argsOf("VolumeBinding", "shape: [{utilization: 0, score: 1}]"): "storage capacity",
+		argsOf("NodeResourcesFit", "scoringStrategy: {type: Novel}"):                     `the scoring strategy "Novel"`,
+		argsOf("NodeResourcesFit", "scoringStrategi: {}"):                                `the unknown field "scoringStrategi" of NodeResourcesFit`,
+		argsOf("VolumeBinding", "shape: [{utilization: 0, score: 1}]"):                   "",
+		pluginsOf("multiPoint: {enabled: [{name: GangScheduling}]}, placementScore: {}"): "",
 	} {
 		config, warnings, err := ParseConfig([]byte(configHeader + text))
 		if err != nil {

@@ -180,8 +180,6 @@ type volumeBindingArgs struct {
 }
 
 func (a *volumeBindingArgs) apply(r *profileReader) error {
-	if len(a.Shape) > 0 {
-		r.cannotModel("scoring by storage capacity")
-	}
+	r.hasStorageShape = len(a.Shape) > 0
 	return nil
 }

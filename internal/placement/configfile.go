@@ -51,14 +51,18 @@ type pluginEntry struct {
 // bystanders are the scheduler's own plugins that have no say in where a pod that
 // reseat would move lands.
 var bystanders = []string{
-	"PrioritySort", "SchedulingGates", "DefaultPreemption", "DefaultBinder", "DynamicResources", "NodeDeclaredFeatures",
+	"PrioritySort", "SchedulingGates", "DefaultPreemption", "DefaultBinder", "DynamicResources",
+	"GangScheduling", "TopologyPlacementGenerator", "PodGroupPodsCount", "DeferredPodScheduling",
 	"EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits",
 }
 
-// decidingPoints are the extension points that choose a node; the rest come before or after.
+// decidingPoints are the extension points that choose a node; the rest come before or after, or serve pod groups.
 var (
 	decidingPoints = []string{"multiPoint", "preFilter", "filter", "preScore", "score"}
-	otherPoints    = []string{"preEnqueue", "queueSort", "postFilter", "reserve", "permit", "preBind", "bind", "postBind"}
+	otherPoints    = []string{
+		"preEnqueue", "queueSort", "postFilter", "reserve", "permit", "preBind", "bind", "postBind",
+		"placementGenerate", "placementScore", "podGroupPostFilter",
+	}
 )
 
 // ParseConfig reads a KubeSchedulerConfiguration. Each warning names a setting that
@@ -156,6 +160,8 @@ func (r *profileReader) readPlugins(points map[string]pluginSet) error {
 		r.filterOff[p] = points["filter"].weight(p, weight) == 0
 		if defaultWeights[p] > 0 {
 			r.weights[p] = points["score"].weight(p, weight)
+		} else if p == volumeBinding {
+			r.storageScoreOff = points["score"].weight(p, weight) == 0
 		}
 	}
 	return nil

@@ -32,11 +32,8 @@ type cycle struct {
 
 // begin starts a prediction, unless something rules out every node or hides the answer.
 func (c *cycle) begin(t *cluster.PodClass, profile *profile) *move.Hold {
-	switch {
-	case t.Gated:
-		return move.Holdf(move.Unpredictable, move.OnRoom, "a scheduling gate keeps the pod from the scheduler")
-	case t.ResourceClaims:
-		return move.Holdf(move.Unpredictable, move.OnRoom, "the pod has a resource claim, and reseat can't tell where devices are free")
+	if hold := unpredictable(c.cluster, t, profile); hold != nil {
+		return hold
 	}
 	c.pod, c.profile, c.nodes, c.summaries, c.lent = t, profile, c.cluster.Nodes(), c.cluster.NodeSummaries(), 0
 	c.index.refresh(c.cluster)

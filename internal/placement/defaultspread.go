@@ -82,11 +82,14 @@ func (d *defaultSpread) siblings(c *cluster.Cluster, t *cluster.PodClass) labels
 		}
 	}
 	if d.guessed {
-		// An owner's pods agree in their labels, but for those that number them.
+		// An owner's pods agree in their labels, but for those that number them or come from their nodes.
 		maps.Copy(shared, t.Labels)
 		delete(shared, appsv1.StatefulSetPodNameLabel)
 		delete(shared, appsv1.PodIndexLabel)
 		delete(shared, appsv1.ControllerRevisionHashLabelKey)
+		for _, key := range cluster.BindingLabels {
+			delete(shared, key)
+		}
 	}
 	selector := labels.SelectorFromValidatedSet(shared)
 	if d.owner != nil && !d.guessed {

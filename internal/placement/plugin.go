@@ -18,6 +18,7 @@ const (
 	volumeZone
 	podTopologySpread
 	interPodAffinity
+	nodeDeclaredFeatures
 	balancedAllocation
 	imageLocality
 
@@ -29,7 +30,7 @@ var pluginNames = [pluginCount]string{
 	nodeAffinity: "NodeAffinity", nodePorts: "NodePorts", nodeResourcesFit: "NodeResourcesFit",
 	volumeRestrictions: "VolumeRestrictions", nodeVolumeLimits: "NodeVolumeLimits", volumeBinding: "VolumeBinding",
 	volumeZone: "VolumeZone", podTopologySpread: "PodTopologySpread", interPodAffinity: "InterPodAffinity",
-	balancedAllocation: "NodeResourcesBalancedAllocation", imageLocality: "ImageLocality",
+	nodeDeclaredFeatures: "NodeDeclaredFeatures", balancedAllocation: "NodeResourcesBalancedAllocation", imageLocality: "ImageLocality",
 }
 
 func (p plugin) String() string { return pluginNames[p] }
@@ -41,7 +42,7 @@ func (p plugin) relative() bool {
 
 // ignoresPods reports whether a filter's verdict holds whichever pods come and go.
 func (p plugin) ignoresPods() bool {
-	return p == nodeName || p == nodeUnschedulable || p == taintToleration || p == nodeAffinity
+	return p == nodeName || p == nodeUnschedulable || p == taintToleration || p == nodeAffinity || p == nodeDeclaredFeatures
 }
 
 // filter rules nodes out.

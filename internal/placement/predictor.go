@@ -14,18 +14,6 @@ import (
 	"reseat.dev/reseat/internal/move"
 )
 
-// The minor versions of Kubernetes at which the scheduler changed.
-const (
-	countsAttachmentsSince = 32
-	skipsBestEffortSince   = 33
-	scoresPodLevelSince    = 35
-	scoresImprovementSince = 36
-	countsImageVolumeSince = 36
-
-	// assumedMinor stands in for a server whose version is unknown.
-	assumedMinor = 34
-)
-
 // Options adjust one prediction.
 type Options struct {
 	// Reserved is room that other pods might take first. It may be nil.
@@ -89,7 +77,7 @@ func New(c *cluster.Cluster, config *Config, serverMinor int) *Predictor {
 		filters: []filter{
 			&nodeNameFilter{}, &cordonFilter{}, &taintFilter{}, &nodeAffinityFilter{}, &portFilter{}, &resourceFilter{},
 			&volumeConflictFilter{}, &volumeLimitFilter{}, &volumeBindingFilter{}, &volumeZoneFilter{},
-			&spreadFilter{}, &podAffinityFilter{},
+			&spreadFilter{}, &podAffinityFilter{}, &featureFilter{},
 		},
 		scorers: []scorer{
 			&taintScorer{}, &nodeAffinityScorer{}, &allocationScorer{}, &spreadScorer{}, &podAffinityScorer{},
@@ -106,8 +94,11 @@ func (p *Predictor) Predict(t *cluster.PodClass, opts Options) Prediction {
 		return Prediction{Hold: hold}
 	}
 	p.runFilters()
-	prediction := Prediction{FiltersOnly: c.profile.filtersOnly}
-	p.ranking.begin(c, p.scorers, p.fitting, opts.Reserved)
+	prediction, scorers := Prediction{FiltersOnly: c.scoresUnknown()}, p.scorers
+	if prediction.FiltersOnly {
+		scorers = nil
+	}
+	p.ranking.begin(c, scorers, p.fitting, opts.Reserved)
 	switch {
 	case len(p.fitting) == 0:
 		prediction.Hold = p.noRoom()

@@ -44,7 +44,7 @@ type standing struct {
 func (r *ranking) begin(c *cycle, scorers []scorer, fitting []nodeID, reserved *Reservations) {
 	r.cycle, r.reserved, r.applied = c, reserved, r.applied[:0]
 	r.fixed, r.scores = zeroed(r.fixed, len(c.nodes)), zeroed(r.scores, len(fitting))
-	if c.profile.filtersOnly || len(fitting) == 0 {
+	if len(fitting) == 0 {
 		return
 	}
 	for _, s := range scorers {

@@ -41,9 +41,15 @@ func TestScores(t *testing.T) {
 	podLevel := ghost("web").Edit(func(p *corev1.Pod) {
 		p.Spec.Resources = &corev1.ResourceRequirements{Requests: ct.Pod("").Requests("3", "6Gi").API.Spec.Containers[0].Resources.Requests}
 	})
+	// The resident on a has a sidecar as large as its container.
+	sidecars := parts{ab, load("b", 25), ct.Pod("x").On("a").Requests("1", "2Gi").Edit(func(p *corev1.Pod) {
+		p.Spec.InitContainers = []corev1.Container{{RestartPolicy: new(corev1.ContainerRestartPolicyAlways), Resources: p.Spec.Containers[0].Resources}}
+	})}
 	checkLandings(t, map[string]landing{
 		"1.34 scores no pod-level request":     {cluster: sizes, pod: podLevel, want: "small"},
-		"later versions do":                    {cluster: sizes, pod: podLevel, minor: 35, want: "big"},
+		"nor does 1.37":                        {cluster: sizes, pod: podLevel, minor: 37, want: "small"},
+		"1.30 overlooks a resident's sidecar":  {cluster: sidecars, pod: ghost("web"), minor: 30, want: "a b"},
+		"later versions count it":              {cluster: sidecars, pod: ghost("web"), want: "b"},
 		"equal nodes tie":                      {cluster: parts{ab}, pod: ct.Pod("web"), want: "a b"},
 		"a point behind still counts":          {cluster: parts{ct.Nodes("a", "b", "c"), load("a", 1), load("c", 3)}, pod: ct.Pod("web"), want: "b a"},
 		"pods with no request weigh something": {cluster: parts{ab, ct.Pod("x").Requests("", "").Singles(3, "a")}, pod: ct.Pod("web"), want: "b"},

@@ -80,7 +80,8 @@ func candidatesFor(c *cluster.Cluster, claim *cluster.Claim) []*cluster.Persiste
 	var candidates []*cluster.PersistentVolume
 	for volume := range cluster.List[*cluster.PersistentVolume](c, cluster.KindPersistentVolume, "") {
 		switch {
-		case volume.StorageClass != claim.StorageClass || volume.Size < claim.Size || volume.Block != claim.Block || volume.Deleting:
+		case volume.StorageClass != claim.StorageClass || volume.Size < claim.Size || volume.Block != claim.Block || volume.Deleting ||
+			volume.AttributesClass != claim.AttributesClass:
 		case volume.ClaimedBy == claim.Key() && (volume.ClaimUID == "" || volume.ClaimUID == claim.UID):
 			return []*cluster.PersistentVolume{volume}
 		case volume.ClaimedBy.Name == "" && volume.Available && suits(volume, claim):

@@ -111,12 +111,33 @@ func TestVolumeBinding(t *testing.T) {
 		"a node already selected":   {cluster: parts{zoned, class(csi), claim("data", func(c *cluster.Claim) { c.SelectedNode = "a2" })}, pod: db, want: "a2"},
 		"a free local volume":       {cluster: parts{zoned, waiting, manual, onB1}, pod: db, want: "b1"},
 		"one that is too small":     {cluster: parts{zoned, manual, onB1, claim("data", func(c *cluster.Claim) { c.Size = 11 })}, pod: db, want: unbindable},
+		"one with other attributes": {cluster: parts{zoned, manual, onB1, claim("data", func(c *cluster.Claim) { c.AttributesClass = "gold" })}, pod: db, want: unbindable},
 		"one volume for two claims": {cluster: parts{zoned, waiting, claim("logs", nil), manual, onB1}, pod: ghost("db").Claim("data").Claim("logs"), want: unbindable},
 		"a promised volume comes first": {pod: db, want: "a1", cluster: parts{zoned, waiting, manual, onB1, ct.Objects{
 			volume("promised", reaching(hostname, "a1"), func(v *pv) { v.Spec.ClaimRef = &corev1.ObjectReference{Namespace: ct.Namespace, Name: "data"} }),
 		}}},
 		"an ephemeral volume takes the default class": {cluster: parts{zoned, class(csi, "b")}, pod: scratch("web"), want: "b1"},
 		"made at once, it could be anywhere":          {cluster: parts{zoned, immediate}, pod: scratch("web"), want: "Unpredictable: ephemeral volume v0"},
+	})
+}
+
+func TestScoringByStorageCapacityLimitsOnlyThePodsThatItTouches(t *testing.T) {
+	nodes, db := parts{ct.Nodes("a", "b"), load("b", 50)}, ct.Pod("db").Claim("data")
+	with := func(more ...ct.Part) parts { return append(more, nodes...) }
+	reported := with(claim("data", nil), class(csi), ct.Objects{
+		&cluster.CSIDriver{Name: csi, ReportsCapacity: true},
+		&cluster.StorageCapacity{Name: "pool", StorageClass: "fast", Largest: 10, Nodes: labels.Everything()},
+	})
+	shape := argsOf("VolumeBinding", "shape: [{utilization: 0, score: 10}, {utilization: 100, score: 0}]")
+	checkLandings(t, map[string]landing{
+		"a pod with no claim":           {cluster: nodes, config: shape, minor: 37, pod: ct.Pod("web"), want: "a"},
+		"a bound claim":                 {cluster: with(data()), minor: 37, pod: db, want: "a"},
+		"storage of unknown capacity":   {cluster: with(claim("data", nil), class(csi)), minor: 37, pod: db, want: "a"},
+		"storage of known capacity":     {cluster: reported, minor: 37, pod: db, want: "a b"},
+		"a volume to choose":            {cluster: with(claim("data", nil), class(csi), ct.Objects{volume("free")}), minor: 37, pod: db, want: "a b"},
+		"before 1.37 it is off":         {cluster: reported, minor: 36, pod: db, want: "a"},
+		"unless a shape is given":       {cluster: reported, config: shape, pod: db, want: "a b"},
+		"and its score can be disabled": {cluster: reported, config: pluginsOf("score: {disabled: [{name: VolumeBinding}]}"), minor: 37, pod: db, want: "a"},
 	})
 }
 
@@ -150,12 +171,14 @@ func TestVolumeLimitsAndConflicts(t *testing.T) {
 	}
 	const full = "NoRoom: exceed max volume count"
 	checkLandings(t, map[string]landing{
-		"the last slot":                     {cluster: one(), pod: db, want: "a"},
-		"is taken":                          {cluster: one(ghost("x").Claim("logs").On("a")), pod: db, want: full},
-		"by an ephemeral volume":            {cluster: one(scratch("x").On("a")), pod: db, want: full},
-		"by a volume still attached":        {cluster: one(leftover), pod: db, want: full},
-		"which was overlooked before 1.32":  {cluster: one(leftover), pod: db, minor: 31, want: "a"},
-		"a shared volume counts once":       {cluster: one(db.Copy("x").On("a")), pod: db, want: "a"},
+		"the last slot":                    {cluster: one(), pod: db, want: "a"},
+		"is taken":                         {cluster: one(ghost("x").Claim("logs").On("a")), pod: db, want: full},
+		"by an ephemeral volume":           {cluster: one(scratch("x").On("a")), pod: db, want: full},
+		"by a volume still attached":       {cluster: one(leftover), pod: db, want: full},
+		"which was overlooked before 1.32": {cluster: one(leftover), pod: db, minor: 31, want: "a"},
+		"a shared volume counts once":      {cluster: one(db.Copy("x").On("a")), pod: db, want: "a"},
+		"an inline Azure disk counts": {cluster: parts{ct.Node("a"), attaches("a", "disk.csi.azure.com", 0)}, want: full,
+			pod: ghost("db").Volume(corev1.VolumeSource{AzureDisk: &corev1.AzureDiskVolumeSource{DataDiskURI: "x"}})},
 		"in-tree disks count against CSI":   {cluster: parts{ct.Node("a"), attaches("a", "ebs.csi.aws.com", 1), ebs("x")}, pod: ebs("y"), want: full},
 		"an inline disk has one writer":     {cluster: parts{ct.Node("a"), disk("x", true)}, pod: disk("y", false), want: "NoRoom: no available disk"},
 		"and any number of readers":         {cluster: parts{ct.Node("a"), disk("x", true)}, pod: disk("y", true), want: "a"},

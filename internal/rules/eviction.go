@@ -19,11 +19,20 @@ func method(ctx *Context, pod *cluster.Pod) move.Method {
 	switch set, asked := ctx.Strategy.Profile.Evictor.EvictionPolicy, policy.EvictionPolicy(pod.Labels[evictPolicyLabel]); {
 	case set == policy.SoftEviction, asked == policy.SoftEviction:
 		return move.SoftEvict
-	case set == policy.Delete && asked != policy.Eviction:
+	case set == policy.Delete && asked != policy.Eviction && !migrates(pod):
 		return move.Delete
 	default:
 		return move.Evict
 	}
+}
+
+// migrates reports whether a webhook takes the pod's eviction as a request to move its work, as for a virtual machine.
+func migrates(pod *cluster.Pod) bool { return pod.Marks.Has(cluster.MarkRequestEvictOnly) }
+
+// heedsBudgets is false for a deletion, and for an eviction that a webhook answers before the budgets are asked.
+func heedsBudgets(ctx *Context, pod *cluster.Pod) bool {
+	how := method(ctx, pod)
+	return how == move.SoftEvict || how == move.Evict && !migrates(pod)
 }
 
 // evictable foresees the Eviction API's answer, so that a blocked pod costs no call.
@@ -33,7 +42,7 @@ func evictable(ctx *Context, c *Candidate) *move.Hold {
 		return move.Holdf(move.EvictionRefused, 0, "it has been asked to leave already, and something else is to remove it")
 	}
 	budgets := ctx.Cluster.Budgets(pod.PodClass)
-	if method(ctx, pod) != move.Delete && !c.surges && pod.Phase != corev1.PodPending && !pod.Finished() {
+	if heedsBudgets(ctx, pod) && !c.surges && pod.Phase != corev1.PodPending && !pod.Finished() {
 		if hold := overBudget(ctx, pod, budgets); hold != nil {
 			return hold
 		}

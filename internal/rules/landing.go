@@ -68,6 +68,14 @@ func (c *Candidate) stranded() bool {
 	return c.Rank == move.CleanUp && c.Pod.Phase == corev1.PodPending && (c.Node == nil || !c.Node.Ready)
 }
 
+// safeAtHome returns the pod's own node, unless a clean-up would restart a healthy pod there in spite of a problem.
+func (c *Candidate) safeAtHome() *cluster.NodeState {
+	if c.Rank == move.CleanUp && c.Pod.Ready && c.Node != nil && len(c.Node.Problems) > 0 {
+		return nil
+	}
+	return c.Node
+}
+
 func judgeLanding(ctx *Context, c *Candidate) *move.Hold {
 	pinned := ctx.Predictor.Pinned(c.Pod)
 	if pinned != nil && c.Rank != move.CleanUp {
@@ -85,7 +93,7 @@ func judgeLanding(ctx *Context, c *Candidate) *move.Hold {
 	if pinned != nil && slices.ContainsFunc(c.Prediction.Winners, func(node *cluster.NodeState) bool { return node != c.Node }) {
 		return pinned
 	}
-	if hold := ctx.Predictor.AnyUnsafe(c.Next, &c.Prediction, c.Node); hold != nil {
+	if hold := ctx.Predictor.AnyUnsafe(c.Next, &c.Prediction, c.safeAtHome()); hold != nil {
 		return hold
 	}
 	if hold := stalledNode(ctx, c); hold != nil {

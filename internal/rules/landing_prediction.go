@@ -27,6 +27,9 @@ func predictFor(ctx *Context, c *Candidate, explain bool) (next *cluster.PodClas
 	} else {
 		next, prediction = predictEvicted(ctx, c, options)
 	}
+	if unclaimed, atHome := predictWithoutClaims(ctx, c, prediction.Hold, explain); unclaimed != nil {
+		return unclaimed, atHome
+	}
 	if c.Tie {
 		discountTie(&prediction, c.Node)
 	}

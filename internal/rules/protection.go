@@ -15,6 +15,9 @@ import (
 // criticalPriority is the lowest priority of a system-critical pod.
 const criticalPriority = 2_000_000_000
 
+// ownerless is why a bare pod stays.
+const ownerless = "it has no owner, so nothing would replace it"
+
 func protected(format string, args ...any) *move.Hold {
 	return move.Holdf(move.Protected, 0, format, args...)
 }
@@ -72,6 +75,10 @@ func OwnProtection(c *cluster.Cluster, pod *cluster.Pod, now time.Time) *move.Ho
 				return protected("it is annotated %s: %q", veto.mark, veto.value).Fixf("remove the annotation %s", veto.mark)
 			}
 		}
+		if pod.Marks.Is(cluster.MarkSafeToEvict, "on-completion") && !pod.Finished() {
+			return protected(`it is annotated %s: "on-completion", and has not finished`, cluster.MarkSafeToEvict).
+				Fixf("remove the annotation %s", cluster.MarkSafeToEvict)
+		}
 		if pod.Marks.Has(cluster.MarkEnabled) && !pod.Marks.Is(cluster.MarkEnabled, "true") {
 			return protected("its annotation %s is %q", cluster.MarkEnabled, pod.Marks[cluster.MarkEnabled]).Fixf(`set it to "true", or remove it`)
 		}
@@ -98,7 +105,11 @@ func kindProtection(ctx *Context, c *Candidate) *move.Hold {
 	case protect.FailedBarePods && pod.Bare() && pod.Phase == corev1.PodFailed:
 		return lifted(protected("it has no owner"), "FailedBarePods")
 	case protect.BarePods && pod.Bare() && pod.Phase != corev1.PodFailed:
-		return protected("it has no owner, so nothing would replace it").Fixf("annotate it %s to have it removed all the same", cluster.MarkEvict)
+		hold := protected(ownerless)
+		if !c.Rank.Optional() {
+			hold.Fixf("annotate it %s to have it removed all the same", cluster.MarkEvict)
+		}
+		return hold
 	case protect.PodsWithResourceClaims && pod.ResourceClaims:
 		return added(protected("it has a resource claim"), "PodsWithResourceClaims", 0)
 	case protect.PodsWithoutPDB && len(ctx.Cluster.Budgets(pod.PodClass)) == 0:

@@ -11,14 +11,19 @@ import (
 )
 
 // steady keeps optional moves away from pods and workloads that are in the
-// middle of something.
+// middle of something, and every move from a pod that it would upgrade.
 func steady(ctx *Context, c *Candidate) *move.Hold {
 	pod := c.Pod
 	switch {
 	case !c.Rank.Optional():
-		return nil
+		return outdated(ctx, c)
 	case pod.OwnedBy(string(cluster.KindJob)):
 		return move.Holdf(move.RunningJob, 0, "it belongs to a Job, and would lose its work")
+	case pod.Bare():
+		return move.Holdf(move.UnknownOwner, 0, ownerless)
+	case pod.RestartPolicy != "" && !volunteers(pod) && !migrates(pod):
+		return move.Holdf(move.RunningJob, 0, "its restartPolicy is %s, so it is meant to finish, and would lose its work", pod.RestartPolicy).
+			Fixf("if its owner would start it afresh and that does no harm, annotate the pod %s: \"true\"", cluster.MarkEnabled)
 	case !ctx.Cluster.Serving(pod):
 		return move.Holdf(move.NotReady, move.OnNodes, "it is not Ready")
 	case !recreated(ctx, c):
@@ -26,6 +31,9 @@ func steady(ctx *Context, c *Candidate) *move.Hold {
 			Fixf("if it would, annotate the pod %s: \"true\"", cluster.MarkEnabled)
 	}
 	if hold := unsteadyWorkload(ctx, c); hold != nil {
+		return hold
+	}
+	if hold := outdated(ctx, c); hold != nil {
 		return hold
 	}
 	if hold := sharesBudgetWithDrain(ctx, pod); hold != nil {
@@ -37,11 +45,16 @@ func steady(ctx *Context, c *Candidate) *move.Hold {
 	return nil
 }
 
+// volunteers reports whether the pod's own annotation says that it may be moved.
+func volunteers(pod *cluster.Pod) bool {
+	return pod.Marks.Is(cluster.MarkEnabled, "true") || forced(pod)
+}
+
 // recreated looks for a sign that the pod's owner replaces its pods. Owners that
 // do so label them with a revision.
 func recreated(ctx *Context, c *Candidate) bool {
 	pod := c.Pod
-	return c.Replaced() && (pod.Marks.Is(cluster.MarkEnabled, "true") ||
+	return c.Replaced() && (volunteers(pod) ||
 		pod.Owner.Controller && (c.Replicas.Known || pod.Revision != "" || ctx.Moved(pod) ||
 			pod.Owner.Kind == cluster.KindReplicaSet || pod.Owner.Kind == cluster.KindReplicationController))
 }

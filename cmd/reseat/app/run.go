@@ -22,6 +22,7 @@ import (
 	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/controller/status"
 	"reseat.dev/reseat/internal/kube"
+	"reseat.dev/reseat/internal/placement"
 	"reseat.dev/reseat/internal/policy"
 	"reseat.dev/reseat/internal/telemetry"
 	"reseat.dev/reseat/watchers"
@@ -187,6 +188,9 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 
 	if options.ServerMinor, err = r.awaitServer(ctx, config, dryRun); err != nil {
 		return err
+	}
+	if warning := placement.VersionWarning(options.ServerMinor); warning != "" {
+		klog.FromContext(ctx).Info("The cluster is newer than reseat", "detail", warning)
 	}
 	if r.policy.awaitsServer() {
 		if err := r.loadPolicy(ctx, client.CoreV1(), &options); err != nil {

@@ -46,6 +46,9 @@ func (s *Situation) Node(node *cluster.NodeState) *Node {
 		NodeChange: NodeChange{Name: node.Name, Zone: node.Zone(), Status: statusOf(node), Before: s.loadOf(node)},
 		Settling:   s.settling()(node),
 	}
+	if trouble := s.troubleOf(node); trouble != "" {
+		doc.Warnings = append(slices.Clip(doc.Warnings), node.Name+" "+trouble)
+	}
 	for i := range node.Taints {
 		doc.Taints = append(doc.Taints, node.Taints[i].ToString())
 	}

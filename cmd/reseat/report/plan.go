@@ -116,7 +116,7 @@ func (s *Situation) Plan(namespace string, progress func(format string, args ...
 	wanted := func(wish *Wish) bool { return namespace == "" || wish.Namespace == namespace }
 	doc.Moves = slices.DeleteFunc(movesOf(plan.Steps), func(m Move) bool { return !wanted(&m.Wish) })
 	doc.Holds = slices.DeleteFunc(holdsOf(plan.Held), func(h Hold) bool { return !wanted(&h.Wish) })
-	doc.EstimatedSeconds, doc.Notes = seconds(plan.Duration), plan.Notes
+	doc.EstimatedSeconds, doc.Notes = seconds(plan.Duration), slices.Concat(plan.Notes, s.unsafeNodeNotes())
 	for ns := range cluster.List[*cluster.Namespace](s.Cluster, cluster.KindNamespace, "") {
 		if p.ModeOf(ns.Name) != planner.Off {
 			doc.OptedIn++

@@ -15,6 +15,7 @@ import (
 	"reseat.dev/reseat/controller/planner"
 	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/placement"
 	"reseat.dev/reseat/internal/policy"
 	"reseat.dev/reseat/triggers"
 )
@@ -77,6 +78,9 @@ func (s *Situation) Warnf(format string, args ...any) {
 func (s *Situation) header(kind string) Header {
 	h := s.Header
 	h.APIVersion, h.Kind, h.Paused, h.Time = apiVersion, kind, s.State.Paused, s.Time.UTC().Truncate(time.Second)
+	if warning := placement.VersionWarning(s.Config.ServerMinor); warning != "" {
+		h.Warnings = append(slices.Clip(h.Warnings), warning)
+	}
 	return h
 }
 

@@ -88,3 +88,15 @@ func (n NodeBuilder) DownSince(t time.Time) NodeBuilder {
 	n.API.Status.Conditions[0].Status, n.API.Status.Conditions[0].LastTransitionTime = corev1.ConditionFalse, metav1.NewTime(t)
 	return n.Taint(corev1.TaintNodeNotReady + ":NoSchedule")
 }
+
+// Condition adds a condition beside Ready.
+func (n NodeBuilder) Condition(kind corev1.NodeConditionType, status corev1.ConditionStatus) NodeBuilder {
+	n.API.Status.Conditions = append(n.API.Status.Conditions, corev1.NodeCondition{Type: kind, Status: status})
+	return n
+}
+
+// Declares sets the features that its kubelet declares.
+func (n NodeBuilder) Declares(features ...string) NodeBuilder {
+	n.API.Status.DeclaredFeatures = features
+	return n
+}
