@@ -209,43 +209,54 @@ func TestAfterAnOutageTheWatchResumes(t *testing.T) {
 	}
 }
 
-func TestAWatchThatCannotResumeListsAgain(t *testing.T) {
-	for name, spoil := range map[string]func(*server){
-		"its version has expired":       func(s *server) { s.oldest = len(s.history) },
-		"the server sends no bookmarks": func(s *server) { s.noBookmarks = true },
-	} {
-		t.Run(name, func(t *testing.T) {
-			onEveryServer(t, func(t *testing.T, s *server) {
-				for _, name := range []string{"goes", "reborn", "stays"} {
-					s.write("pods", watch.Added, pod(name))
-				}
-				f := follow(t, s)
-				f.during(time.Second)
-				lists, _ := s.count(isPodList)
-				s.stop()
-				f.expect(time.Minute, "broken")
-				reborn := pod("reborn")
-				reborn.UID = "another"
-				s.write("pods", watch.Deleted, pod("goes"))
-				s.write("pods", watch.Added, reborn)
-				s.set(func() { spoil(s) })
+func TestAWatchResumesWithNoBookmark(t *testing.T) {
+	onEveryServer(t, func(t *testing.T, s *server) {
+		f := follow(t, s)
+		f.expect(time.Second, "healthy")
+		lists, _ := s.count(isPodList)
+		s.stop()
+		f.expect(time.Minute, "broken")
+		s.write("pods", watch.Added, pod("comes"))
+		s.set(func() { s.noBookmarks = true })
 
-				s.recover()
-				story := f.during(recoveryTime)
-				for _, want := range []string{"-goes", "-reborn", "+reborn"} {
-					if !slices.Contains(story, want) {
-						t.Errorf("%s is missing from %v", want, story)
-					}
-				}
-				if slices.Index(story, "healthy") != len(story)-1 || f.model.Count(cluster.KindPod) != 2 {
-					t.Errorf("want two pods, and health last; got %d and %v", f.model.Count(cluster.KindPod), story)
-				}
-				if after, _ := s.count(isPodList); after != 2*lists {
-					t.Errorf("the new list took %d requests, and the first took %d", after-lists, lists)
-				}
-			})
-		})
-	}
+		s.recover()
+		f.expect(recoveryTime, "+comes", "healthy")
+		if after, _ := s.count(isPodList); after != lists {
+			t.Errorf("pods were listed %d more times", after-lists)
+		}
+	})
+}
+
+func TestAWatchWhoseVersionHasExpiredListsAgain(t *testing.T) {
+	onEveryServer(t, func(t *testing.T, s *server) {
+		for _, name := range []string{"goes", "reborn", "stays"} {
+			s.write("pods", watch.Added, pod(name))
+		}
+		f := follow(t, s)
+		f.during(time.Second)
+		lists, _ := s.count(isPodList)
+		s.stop()
+		f.expect(time.Minute, "broken")
+		reborn := pod("reborn")
+		reborn.UID = "another"
+		s.write("pods", watch.Deleted, pod("goes"))
+		s.write("pods", watch.Added, reborn)
+		s.set(func() { s.oldest = len(s.history) })
+
+		s.recover()
+		story := f.during(recoveryTime)
+		for _, want := range []string{"-goes", "-reborn", "+reborn"} {
+			if !slices.Contains(story, want) {
+				t.Errorf("%s is missing from %v", want, story)
+			}
+		}
+		if slices.Index(story, "healthy") != len(story)-1 || f.model.Count(cluster.KindPod) != 2 {
+			t.Errorf("want two pods, and health last; got %d and %v", f.model.Count(cluster.KindPod), story)
+		}
+		if after, _ := s.count(isPodList); after != 2*lists {
+			t.Errorf("the new list took %d requests, and the first took %d", after-lists, lists)
+		}
+	})
 }
 
 func TestHealthWaitsForTheBacklogOfAResumedWatch(t *testing.T) {

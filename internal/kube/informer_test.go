@@ -107,9 +107,17 @@ func TestInformer(t *testing.T) {
 			[][]step{{rejected}, {}, {fail(expired)}},
 			append(byList, "watch from 1"), []string{"1", "listed", "current", "broken"}, ErrNotResumed,
 		},
-		"a resumed watch with no bookmark is given up": {
-			[][]step{{listEnds, after(time.Second), end}, {after(catchUpTimeout), end}},
-			[]string{"watch from ", "watch from 2"}, []string{"listed", "current", "broken"}, ErrNotResumed,
+		"a backlog that shows no end is given up": {
+			[][]step{{listEnds, after(time.Second), end}, {add("3"), after(catchUpTimeout), end}, {add("4"), after(confirmTimeout), end}},
+			[]string{"watch from ", "watch from 2", "watch from 3"}, []string{"listed", "current", "broken", "3", "4"}, ErrNotResumed,
+		},
+		"silence after a backlog shows its end": {
+			[][]step{{listEnds, after(time.Second), end}, {add("3"), after(catchUpTimeout), end}, {after(confirmTimeout), end}, {after(time.Second), fail(expired)}},
+			[]string{"watch from ", "watch from 2", "watch from 3", "watch from 3"}, []string{"listed", "current", "broken", "3", "current"}, expired,
+		},
+		"a resumed watch with nothing to send has caught up": {
+			[][]step{{listEnds, after(time.Second), end}, {after(catchUpTimeout), end}, {after(time.Second), fail(expired)}},
+			[]string{"watch from ", "watch from 2", "watch from 2"}, []string{"listed", "current", "broken", "current"}, expired,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

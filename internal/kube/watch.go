@@ -19,6 +19,7 @@ const (
 	// catchUpTimeout is short because the API server sends a bookmark two seconds
 	// before a watch times out, and otherwise only once a minute.
 	catchUpTimeout = 3 * time.Second
+	confirmTimeout = time.Second
 	// streamingListTimeout leaves a large list time to arrive over a slow link.
 	streamingListTimeout = 10 * time.Minute
 
@@ -45,11 +46,14 @@ type watchPhase int
 const (
 	// streamingList lasts until the bookmark that ends the initial events.
 	streamingList watchPhase = iota
-	// listed lasts from the end of an ordinary list until the watch is open.
+	// listed lasts from the end of an ordinary list, or of a catch-up with nothing to send, until the watch is open.
 	listed
 	// catchingUp lasts from a break until the first bookmark, which the server
 	// queues behind the events that were missed.
 	catchingUp
+	// confirming follows a catch-up with no bookmark, as when nothing has changed since the
+	// backlog. A request that runs its course with no event shows that the backlog is through.
+	confirming
 	// live passes changes on as they happen.
 	live
 )
@@ -76,15 +80,20 @@ func newResumingWatch(informer *Informer, options metav1.ListOptions, events cha
 // run returns when the watch can't go on.
 func (w *resumingWatch) run(ctx context.Context) error {
 	for {
+		from := w.resourceVersion
 		err := w.request(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case w.phase == streamingList && (err == nil || rejectsStreaming(err)):
 			return errNoStreaming
+		case w.resuming() && err == nil && w.resourceVersion == from:
+			w.phase = listed
 		case w.phase == catchingUp && err == nil:
-			return fmt.Errorf("%w: no bookmark showed that it had caught up", ErrNotResumed)
-		case w.phase == catchingUp && versionUnavailable(err):
+			w.phase = confirming
+		case w.phase == confirming && err == nil:
+			return fmt.Errorf("%w: nothing showed that it had caught up", ErrNotResumed)
+		case w.resuming() && versionUnavailable(err):
 			return fmt.Errorf("%w: %w", ErrNotResumed, err)
 		case err == nil:
 			// The request timed out as asked, and the next one carries on from it.
@@ -95,6 +104,8 @@ func (w *resumingWatch) run(ctx context.Context) error {
 		}
 	}
 }
+
+func (w *resumingWatch) resuming() bool { return w.phase == catchingUp || w.phase == confirming }
 
 // rejectsStreaming picks out the ways in which servers, and the stores behind
 // them, turn a streaming list down or leave it unfinished.
@@ -173,6 +184,8 @@ func (w *resumingWatch) options() (options metav1.ListOptions, timeout, answerWi
 		timeout, answerWithin = streamingListTimeout, streamingResponseTimeout
 	case catchingUp:
 		timeout = catchUpTimeout
+	case confirming:
+		timeout = confirmTimeout
 	case listed, live:
 	}
 	options.TimeoutSeconds = new(int64(timeout.Seconds()))
@@ -192,7 +205,7 @@ func (w *resumingWatch) forward(ctx context.Context, event watch.Event) error {
 	}
 	w.resourceVersion = object.GetResourceVersion()
 	caughtUp := event.Type == watch.Bookmark &&
-		(w.phase == catchingUp || w.phase == streamingList && object.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true")
+		(w.resuming() || w.phase == streamingList && object.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true")
 	w.send(ctx, event)
 	if caughtUp {
 		w.goLive(ctx)
