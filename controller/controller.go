@@ -134,8 +134,11 @@ func (c *Controller) step() time.Time {
 	if c.cache == cacheCurrent {
 		next = c.settle(time.Now())
 	}
-	if c.cache == cacheCurrent && c.leadership != nil && !c.loop.retired {
+	leads := c.leadership != nil && !c.loop.retired
+	if leads {
 		next = move.Earliest(next, c.review(time.Now()))
+	}
+	if leads && c.cache == cacheCurrent {
 		next = move.Earliest(next, c.tickInterval(time.Now()))
 		next = move.Earliest(next, c.decide())
 		next = move.Earliest(next, c.finishOnce(time.Now()))

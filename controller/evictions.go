@@ -13,6 +13,9 @@ import (
 // evict has a move's eviction sent at the end of this step. One that needs a temporary
 // write first is evicted when the tracker says that it is due.
 func (c *Controller) evict(m *move.Move) {
+	if c.leadership.stateless {
+		m.Siblings = c.tracker.Siblings(m)
+	}
 	if c.changedState(); m.Direct() {
 		c.leadership.due = append(c.leadership.due, m)
 	}
@@ -101,7 +104,7 @@ func (c *Controller) review(now time.Time) time.Time {
 		c.report.Ended(result)
 		c.report.log.Info("Move ended", append(resultFields(result), "outcome", result.Outcome, "took", result.Ended.Sub(result.Evicted).Round(time.Millisecond))...)
 		if result.Outcome == move.Crashed {
-			c.report.log.Info("Warning: a replacement crashed, so no more pods will be moved to its node", append(resultFields(result), "node", result.Landed)...)
+			c.report.log.Info("Warning: a replacement crashed, so its node is stalled and gets no more pods", append(resultFields(result), "node", result.Landed)...)
 		}
 		if result.Outcome != move.Helped {
 			c.retry(result.Move)

@@ -25,6 +25,8 @@ type leadership struct {
 
 	// lastPass is when the last periodic full pass was queued, and lastOutcome when the last move ended.
 	lastPass, lastOutcome time.Time
+	// stateless says that reseat may not keep a state, so the next process will know nothing of this one's moves.
+	stateless bool
 	// breakerWasOpen is the breaker's state as it was last logged.
 	breakerWasOpen bool
 	// due are the moves whose eviction is to be sent at the end of this step.
@@ -65,7 +67,7 @@ func (c *Controller) Lead(ctx context.Context, term *Term) error {
 	defer keeping.Wait()
 	defer stopKeeping()
 
-	r := &leadership{term: term}
+	r := &leadership{term: term, stateless: errors.Is(warning, state.ErrForbidden)}
 	r.ctx, r.finish = context.WithCancel(ctx)
 	defer r.finish()
 	c.do(func() { c.startLeading(r, &saved, throttleUnknown) })
@@ -151,5 +153,8 @@ func (c *Controller) saveNow() {
 	now, next := time.Now(), c.options.Published
 	next.Backoffs, next.Recent, next.InFlight = c.tracker.Limiter().Backoffs(now), c.tracker.Recent(), c.tracker.Records()
 	next.Checkpoint, next.Requests = c.tracker.Checkpoint(c.pause.last.ResumedAt, now), c.heldRequests()
+	if c.pause.last.Paused {
+		next.PauseSeen = c.pause.last.PausedAt
+	}
 	c.options.Store.Save(next)
 }

@@ -108,7 +108,7 @@ func TestNoMoreReplicasGoWhileOneIsNotReady(t *testing.T) {
 	})
 }
 
-func TestANodeThatStartsNoPodsCostsAtMostFive(t *testing.T) {
+func TestANodeThatStartsNoPodsCostsOnlyItsCanary(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		w.quirks.start = func(pod PodBuilder) (PodBuilder, bool) { return pod, pod.API.Spec.NodeName == "n2" }
 		powerCut(w, Pod("solo"))
@@ -117,10 +117,10 @@ func TestANodeThatStartsNoPodsCostsAtMostFive(t *testing.T) {
 		w.pass(8 * time.Second)
 		w.plainNodes("n3")
 		w.pass(24 * time.Hour)
-		if lost := w.layout()["n2"]; lost != 5 {
-			t.Errorf("%d pods were lost to n2, want 5", lost)
+		if lost := w.layout()["n2"]; lost != 1 {
+			t.Errorf("%d pods were lost to n2, want 1", lost)
 		}
-		p.expectLogged(5, "no more pods will be moved to its node", "n2")
+		p.expectLogged(1, "no more pods will be moved to its node", "n2")
 	})
 }
 
@@ -445,5 +445,23 @@ func TestFailuresWhileReseatWasAwayStillCount(t *testing.T) {
 		w.run(withStore(store))
 		w.pass(time.Hour)
 		w.expectEvictions(5)
+	})
+}
+
+func TestNothingMovesOnceThePauseCanNoLongerBeRead(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.plainNodes("n1", "n2")
+		w.deploy(Pod("web"), "n1")
+		p := w.run()
+		p.writePause(state.Pause{Unreadable: state.ErrForbidden})
+		w.setNodes(Node("n1").Taint(retired))
+		w.pass(time.Hour)
+		w.expectEvictions(0)
+		p.expectHeld(move.StateForbidden)
+		p.expectLogged(1, "Warning", "can't read whether it is paused")
+
+		p.writePause(state.Pause{})
+		w.pass(0)
+		w.expectEvictions(1)
 	})
 }

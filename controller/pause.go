@@ -2,16 +2,20 @@ package controller
 
 import (
 	"context"
+	"errors"
 
 	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/stability"
 )
 
 // pauseWatch follows reseat pause and reseat resume.
 type pauseWatch struct {
 	phase pausePhase
 	// last is the pause as it was last read, or nil.
-	last   *state.Pause
+	last *state.Pause
+	// fault is why it can't be read in the phase pauseLost.
+	fault  error
 	parent context.Context
 	stop   context.CancelFunc
 }
@@ -24,6 +28,8 @@ const (
 	pauseWatched
 	// pauseAwaited follows an outage. Nothing is evicted until the watch reports again.
 	pauseAwaited
+	// pauseLost is like pauseAwaited, after the watch has reported that it can't read the pause.
+	pauseLost
 )
 
 // watchPause starts the watch, or starts it afresh.
@@ -51,23 +57,46 @@ func (c *Controller) resumeAfterOutage() {
 		return
 	}
 	c.pause.phase = pauseAwaited
-	c.planner.DoubtPause()
+	c.planner.DoubtPause(stability.PauseUnknown)
 	c.watchPause()
 }
 
 func (c *Controller) pauseReported(pause state.Pause) {
+	if pause.Unreadable != nil {
+		c.losePause(pause.Unreadable)
+		return
+	}
+	if c.pause.fault != nil {
+		c.report.log.Info("The state can be read again")
+	}
 	c.setPause(pause)
-	if c.pause.phase == pauseAwaited && c.cache == cacheCurrent {
+	if (c.pause.phase == pauseAwaited || c.pause.phase == pauseLost) && c.cache == cacheCurrent {
 		c.queueFullPass(move.WatchesBack)
 	}
-	c.pause.phase = pauseWatched
+	c.pause.phase, c.pause.fault = pauseWatched, nil
+}
+
+// losePause stops every eviction, because whoever runs reseat pause now would count on that.
+// A process that could never read the state goes on: it said at its start that a pause has no effect.
+func (c *Controller) losePause(fault error) {
+	if c.pause.phase == pauseUnreported {
+		return
+	}
+	c.pause.phase, c.pause.fault = pauseLost, fault
+	c.report.log.Info("Warning: nothing will be evicted, because reseat can't read whether it is paused", "err", fault)
+	if errors.Is(fault, state.ErrForbidden) {
+		c.planner.DoubtPause(stability.PauseForbidden)
+		c.wake(move.OnCalm) // the pods that wait for the API server are now held for another reason
+	} else {
+		c.planner.DoubtPause(stability.PauseUnknown)
+	}
 }
 
 func (c *Controller) setPause(pause state.Pause) {
 	last := c.pause.last
 	c.pause.last = &pause
 	c.planner.SetPaused(pause.Paused)
-	c.report.gaugesStale = true
+	c.changedState()
 	switch {
 	case pause.Paused && (last == nil || !last.Paused):
 		c.report.log.Info("Paused, so nothing will be evicted until: reseat resume", "by", pause.By, "reason", pause.Reason)

@@ -160,9 +160,13 @@ func (p *process) held() (held []move.Held) {
 	return held
 }
 
+func (p *process) holdsFor(reason move.Reason) bool {
+	return slices.ContainsFunc(p.held(), func(h move.Held) bool { return h.Reason == reason })
+}
+
 func (p *process) expectHeld(reason move.Reason) {
 	p.world.t.Helper()
-	if held := p.held(); !slices.ContainsFunc(held, func(h move.Held) bool { return h.Reason == reason }) {
-		p.world.t.Errorf("at %s nothing is held for %s: %v", p.world.now(), reason, held)
+	if !p.holdsFor(reason) {
+		p.world.t.Errorf("at %s nothing is held for %s: %v", p.world.now(), reason, p.held())
 	}
 }

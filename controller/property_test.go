@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"reseat.dev/reseat/controller/planner"
+	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/internal/cluster"
 	. "reseat.dev/reseat/internal/cluster/clustertest"
 	"reseat.dev/reseat/internal/move"
@@ -27,6 +28,12 @@ const maxLag = 700 * time.Millisecond
 
 // restTime outlasts every back-off, grace and hourly limit that a story can set off.
 const restTime = 6 * time.Hour
+
+// Some stories' policies allow storyLimit evictions in any storyWindow.
+const (
+	storyLimit  = 4
+	storyWindow = 2 * time.Minute
+)
 
 // story is a random cluster, policy and series of events. It has random numbers
 // of its own, so that what reseat does can't change what is drawn.
@@ -85,12 +92,19 @@ func (s story) deployAny() {
 		pod.Needs("app0", corev1.LabelTopologyZone)
 	case 8, 9, 10:
 		pod.Annotate(cluster.MarkSurge, "true")
+	case 11:
+		pod.OwnedBy(cluster.KindStatefulSet, name)
+	case 12:
+		pod.OwnedBy(operator, name).Annotate(cluster.MarkEnabled, "true")
 	}
 	var nodes []string
 	for range pick(s, 1, 1, 1, 2, 3, 5, 12) {
 		nodes = append(nodes, pick(s, "n0", s.nodeName())) // piled up, as after a power cut
 	}
 	s.deploy(pod, nodes...)
+	if s.chance(6) && pod.API.OwnerReferences[0].Kind != string(operator) {
+		s.setMinReady(name, pick(s, 5*time.Second, 30*time.Second))
+	}
 	if s.chance(5) && pod.API.Namespace == Namespace {
 		s.setBudget(name, len(nodes)-s.dice.IntN(2))
 	}
@@ -119,19 +133,46 @@ func (s story) policy() []string {
 }
 
 func (s story) happen() {
-	switch s.dice.IntN(7) {
+	switch s.dice.IntN(9) {
+	case 7, 8:
+		s.trouble()
 	case 0:
 		s.setNodes(s.node(fmt.Sprint("n", min(9, len(s.nodes)))))
 	case 1:
 		s.deployAny()
 	case 2:
-		s.scale(s.appName(), s.dice.IntN(6))
+		name, replicas := s.appName(), s.dice.IntN(6)
+		if a := s.apps[name]; a.kind() == operator { // reseat can't tell its scale-down from a loss, and would wait for a person
+			replicas = max(replicas, a.replicas)
+		}
+		s.scale(name, replicas)
 	case 3:
 		s.editPods(s.appName(), func(pod PodBuilder) PodBuilder { return pod.Restarts(5) })
 	default:
 		s.setNodes(s.node(s.nodeName()))
 	}
 	s.pass(pick(s, 0, 100*time.Millisecond, 2*time.Second, 10*time.Second, 3*time.Minute))
+}
+
+// trouble spoils the pods of one node or one app, in place of any earlier trouble.
+func (s story) trouble() {
+	node, app, ofNode := s.nodeName(), s.appName(), s.chance(2)
+	if s.chance(6) {
+		s.change(func() { s.quirks.refuseCreate = func(name string) bool { return ofNode || name == app } })
+		return
+	}
+	doomed := pick(s,
+		fate{crashesAfter: 3 * time.Second}, fate{crashesAfter: 20 * time.Second}, fate{stuckOn: "ImagePullBackOff"}, fate{stuckOn: "ContainerCreating"},
+		fate{mounts: 20 * time.Second}, fate{boots: 50 * time.Second}, fate{stops: 30 * time.Second},
+	)
+	s.change(func() {
+		s.quirks.fate = func(pod PodBuilder) fate {
+			if ofNode && pod.API.Spec.NodeName == node || !ofNode && pod.API.Labels["app"] == app {
+				return doomed
+			}
+			return fate{}
+		}
+	})
 }
 
 // replicas are the reseat that leads a story's cluster, and its standby.
@@ -144,17 +185,13 @@ type replicas struct {
 func (s story) mishap(r *replicas) {
 	switch s.dice.IntN(12) {
 	case 0:
-		r.leader.stop()
-		r.leader = s.run(r.options...)
+		cuts["a restart"](s.world, r)
 	case 1:
 		r.leader.kill()
 		s.pass(pick(s, 0, time.Second, time.Minute))
 		r.leader = s.run(r.options...)
 	case 2:
-		r.leader.kill()
-		s.pass(15 * time.Second)
-		r.leader, r.standby = r.standby, s.standBy(r.options...)
-		r.leader.takeOver()
+		cuts["a failover"](s.world, r)
 	case 3:
 		r.leader.breakWatches(pick(s, time.Second, time.Minute))
 	}
@@ -163,6 +200,11 @@ func (s story) mishap(r *replicas) {
 
 // tell plays one seed's story, and checks what must hold in any.
 func tell(t *testing.T, seed uint64, tally *tally) (trace []string) {
+	return tellWith(t, seed, tally, func(story, *process) {})
+}
+
+// tellWith also calls between after each event.
+func tellWith(t *testing.T, seed uint64, tally *tally, between func(story, *process)) (trace []string) {
 	return simulate(t, seed, func(w *world) {
 		s := story{w, rand.New(rand.NewPCG(seed, 1))}
 		s.add(NamespaceWith("kube-system"))
@@ -173,6 +215,13 @@ func tell(t *testing.T, seed uint64, tally *tally) (trace []string) {
 			s.deployAny()
 		}
 		parts, qps, burst := s.policy(), pick(s, 0.2, 1, 10), pick(s, 1, 5)
+		limited := s.chance(4)
+		if limited {
+			parts = append(parts, fmt.Sprint("maxNoOfPodsToEvictTotal: ", storyLimit), "limitWindow: "+storyWindow.String())
+		}
+		if s.chance(4) {
+			s.trouble()
+		}
 		r := &replicas{options: []option{under(t, parts...), withRate(qps, burst), withStore(newMemoryStore()), withSurge}}
 		if s.chance(3) {
 			r.options = append(r.options, withSteering)
@@ -188,15 +237,25 @@ func tell(t *testing.T, seed uint64, tally *tally) (trace []string) {
 		for range s.dice.IntN(12) {
 			happened = append(happened, s.now())
 			s.happen()
+			between(s, r.leader)
 			s.mishap(r)
 		}
 		r.standby.stop()
+		s.pass(10 * time.Minute)
+		s.change(func() { s.quirks = quirks{} })
 		s.pass(restTime)
+		if s.unavailable() > 0 && r.leader.holdsFor(move.BreakerOpen) { // it is right to stay open, as for a pod that no node is left for
+			r.leader.writePause(state.Pause{ResumedAt: time.Now()})
+			s.pass(restTime)
+		}
 		evictions := s.evicted()
 		tally.count(evictions)
 
 		expectThrottled(t, evictions, qps, burst)
 		expectFloorKept(t, evictions, happened)
+		if limited {
+			expectAtMost(t, evictions, storyLimit, storyWindow)
+		}
 		if left := s.temporaryWrites(); len(left) > 0 {
 			t.Errorf("temporary writes were left on %v", left)
 		}
@@ -222,8 +281,23 @@ func expectFloorKept(t *testing.T, evictions []eviction, happened []time.Duratio
 			t.Errorf("a protected pod moved: %v", e)
 		}
 		unseen := slices.ContainsFunc(happened, func(at time.Duration) bool { return at <= e.at && e.at <= at+maxLag })
-		if e.wasServing && e.replicas-e.serving > max(1, e.replicas/10) && !unseen {
-			t.Errorf("%d of %d replicas were left Ready by %v", e.serving, e.replicas, e)
+		if e.wasServing && e.replicas-e.serving > max(1, e.replicas/10) && !unseen && e.sinceCrash > maxLag {
+			t.Errorf("%d of %d replicas were left available by %v", e.serving, e.replicas, e)
+		}
+	}
+}
+
+// expectAtMost counts each move from when it was decided, as the policy's limits do.
+func expectAtMost(t *testing.T, evictions []eviction, limit int, window time.Duration) {
+	t.Helper()
+	var decided []time.Time
+	for _, e := range evictions {
+		decided = append(decided, e.move.Decided)
+	}
+	slices.SortFunc(decided, time.Time.Compare)
+	for i := limit; i < len(decided); i++ {
+		if stretch := decided[i].Sub(decided[i-limit]); stretch < window {
+			t.Fatalf("%d moves within %s, from %s on", limit+1, stretch, decided[i-limit].Sub(Now))
 		}
 	}
 }
@@ -243,6 +317,32 @@ func TestAStoryRepeatsExactly(t *testing.T) {
 	for seed := range *seeds / 4 {
 		if diff := cmp.Diff(tell(t, seed, newTally()), tell(t, seed, newTally())); diff != "" {
 			t.Errorf("two runs of seed %d differ:\n%s", seed, diff)
+		}
+	}
+}
+
+func TestQuestionsChangeNoDecision(t *testing.T) {
+	for seed := range *seeds / 4 {
+		var asked int
+		ask := func(s story, p *process) {
+			for _, name := range slices.Sorted(maps.Keys(s.pods)) {
+				p.do(func() {
+					session := p.planner.Begin(time.Now())
+					defer session.End()
+					if _, found := session.ExplainPod(Namespace, name); found {
+						asked++
+					}
+				})
+			}
+		}
+		// The same number of steps, so that only the questions differ.
+		idle := func(s story, p *process) {
+			for range len(s.pods) {
+				p.do(func() {})
+			}
+		}
+		if diff := cmp.Diff(tellWith(t, seed, newTally(), idle), tellWith(t, seed, newTally(), ask)); diff != "" {
+			t.Errorf("%d questions changed seed %d:\n%s", asked, seed, diff)
 		}
 	}
 }
@@ -283,11 +383,16 @@ func (t *tally) countMissed(missed bool, reasons []move.Reason) {
 func expectNothingLeft(s story, p *process) {
 	config := p.options.Config
 	config.DryRun = true
+	holds := map[move.Reason]string{}
+	for _, held := range p.held() {
+		holds[held.Reason] = held.Detail
+	}
 	s.change(func() {
 		session := planner.New(s.truth, p.options.Policy, config, nil).Begin(time.Now())
 		defer session.End()
-		for _, m := range session.Exhaust().Rehearsed {
-			s.t.Errorf("a full pass would still move %s from %s to %s, for %s: %s", m.Pod.Name, m.Pod.Node, m.To, m.Strategy, m.Why)
+		if left := session.Exhaust().Rehearsed; len(left) > 0 {
+			m := left[0]
+			s.t.Fatalf("a full pass would still move %s from %s to %s, for %s: %s. The holds are %v", m.Pod.Name, m.Pod.Node, m.To, m.Strategy, m.Why, holds)
 		}
 	})
 }

@@ -52,6 +52,9 @@ func (c *Controller) banners(now time.Time) []status.Banner {
 	if c.cache != cacheCurrent {
 		add(status.Banner{Kind: status.WatchesBroken, Detail: "What you see may be out of date. Nothing is evicted until the API server is back."})
 	}
+	if c.pause.phase == pauseLost && c.cache == cacheCurrent {
+		add(status.Banner{Kind: status.StateUnreadable, Detail: "Nothing is evicted, because reseat can't read whether it is paused. " + c.pause.fault.Error()})
+	}
 	if hold := c.tracker.Limiter().Breaker.Hold(); hold != nil {
 		add(status.Banner{Kind: status.Tripped, Detail: "Ready pods stay, because " + hold.Detail + ". Mend what stops them, or resume.", Command: "reseat resume"})
 	}

@@ -39,6 +39,11 @@ func TestBanners(t *testing.T) {
 			p.writePause(state.Pause{Paused: true})
 			return p
 		},
+		status.StateUnreadable: func(w *world) *process {
+			p := w.run()
+			p.writePause(state.Pause{Unreadable: state.ErrForbidden})
+			return p
+		},
 		status.WatchesBroken: func(w *world) *process {
 			p := w.run()
 			p.updates <- watchers.Health(false)

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"io"
 	"slices"
 	"testing"
 	"time"
@@ -164,6 +165,31 @@ func TestARefusedWriteHoldsThePodAndARefusedUndoIsRepeated(t *testing.T) {
 				p.expectHeld(reason)
 				w.pass(time.Hour)
 				w.expectEvictions(1)
+				w.expectTemporaryWrites()
+			})
+		})
+	}
+}
+
+func TestUndoingWaitsForNeitherTheStateNorTheWatches(t *testing.T) {
+	forbidden := state.Pause{Unreadable: state.ErrForbidden}
+	for name, tc := range map[string]struct {
+		upset  func(*process)
+		within time.Duration
+	}{
+		"the state may no longer be read": {func(p *process) { p.writePause(forbidden) }, time.Second},
+		"the state does not answer":       {func(p *process) { p.writePause(state.Pause{Unreadable: io.EOF}) }, 6 * time.Minute},
+		"a watch stays broken":            {func(p *process) { p.breakWatches(time.Hour) }, 6 * time.Minute},
+		"reseat is paused meanwhile":      {func(p *process) { p.breakWatches(time.Hour); p.writePause(state.Pause{Paused: true}) }, time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, 1, func(w *world) {
+				surging(w)
+				p := w.run(withSurge)
+				w.pass(time.Second)
+				tc.upset(p)
+				w.pass(tc.within)
+				w.expectEvictions(0)
 				w.expectTemporaryWrites()
 			})
 		})

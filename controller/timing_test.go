@@ -274,7 +274,7 @@ func TestOptionalMovesWaitForANewNodesDaemons(t *testing.T) {
 
 		w.add(ready(storage))
 		w.pass(0)
-		w.expectEvictions(5)
+		w.expectEvictions(1) // the canary
 	})
 }
 

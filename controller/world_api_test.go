@@ -75,7 +75,8 @@ func (c *connection) deliver() {
 // list sends everything there is, as watches do when they start.
 func (c *connection) list() {
 	for _, kind := range []cluster.Kind{
-		cluster.KindNamespace, cluster.KindNode, cluster.KindLease, cluster.KindDeployment, cluster.KindReplicaSet, cluster.KindBudget, cluster.KindPod,
+		cluster.KindNamespace, cluster.KindNode, cluster.KindLease, cluster.KindDeployment, cluster.KindReplicaSet, cluster.KindStatefulSet,
+		cluster.KindBudget, cluster.KindPod,
 	} {
 		byName := func(a, b cluster.Object) int { return a.Key().Compare(b.Key()) }
 		for _, object := range slices.SortedFunc(c.world.truth.All(kind), byName) {
@@ -138,15 +139,15 @@ func (w *world) evict(m *move.Move) evictor.Answer {
 	}
 	pod, ok := w.pods[m.Pod.Name]
 	name := m.Pod.Labels["app"]
-	if !ok || pod.API.DeletionTimestamp != nil {
+	if !ok || pod.API.DeletionTimestamp != nil || pod.API.UID != m.Pod.UID {
 		return evictor.Answer{Verdict: evictor.Gone}
 	}
-	wasServing := w.truth.Serving(pod.Shrunk())
-	if wasServing && w.serving(name) <= w.apps[name].minAvailable {
+	wasServing := w.isAvailable(pod)
+	if w.isReady(pod) && w.serving(name) <= w.apps[name].minAvailable {
 		return evictor.Answer{Verdict: evictor.Refused, Hold: move.Holdf(move.DisruptionBudget, move.OnBudget, "no budget")}
 	}
 	w.terminate(pod)
-	w.evictions = append(w.evictions, eviction{w.now(), m, wasServing, w.serving(name), w.apps[name].replicas})
+	w.evictions = append(w.evictions, eviction{w.now(), m, wasServing, w.available(name), w.apps[name].replicas, time.Since(w.apps[name].lastCrash)})
 	return evictor.Answer{Verdict: evictor.Accepted}
 }
 

@@ -55,6 +55,7 @@ func (w *world) drive(over <-chan struct{}) {
 			if !first.at.After(time.Now()) {
 				w.agenda = w.agenda[1:]
 				first.do()
+				w.countStep(first.stage)
 				w.mu.Unlock()
 				continue
 			}
@@ -68,6 +69,22 @@ func (w *world) drive(over <-chan struct{}) {
 			return
 		}
 	}
+}
+
+func (w *world) countStep(stage stage) {
+	if stage != apiCall && stage != watchDelivery {
+		return
+	}
+	if w.steps++; w.steps == w.awaitedStep {
+		close(w.atStep)
+	}
+}
+
+// passSteps returns right after that many more API calls and watch deliveries, before anything has reacted to the last.
+func (w *world) passSteps(steps int) {
+	reached := make(chan struct{})
+	w.change(func() { w.awaitedStep, w.atStep = w.steps+steps, reached })
+	<-reached
 }
 
 // await blocks until the world has kept an appointment.

@@ -17,10 +17,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"reseat.dev/reseat/controller/evictor"
 	"reseat.dev/reseat/internal/cluster"
 	. "reseat.dev/reseat/internal/cluster/clustertest"
@@ -39,7 +35,7 @@ const (
 	startDelay  = 2 * time.Second
 )
 
-// world is a cluster on testing/synctest's clock: ReplicaSets, a scheduler,
+// world is a cluster on testing/synctest's clock: pods' owners, a scheduler,
 // kubelets, disruption budgets and the Eviction API. It is for logic and timing.
 // What Kubernetes itself would do is tested in e2e.
 type world struct {
@@ -61,7 +57,10 @@ type world struct {
 	pods        map[string]PodBuilder
 	evictions   []eviction
 	calls       int
-	quirks      quirks
+	// steps counts the API calls and watch deliveries so far. atStep is closed when that reaches awaitedStep.
+	steps, awaitedStep int
+	atStep             chan struct{}
+	quirks             quirks
 }
 
 // quirks are the ways in which the world can misbehave. Each may be nil.
@@ -69,27 +68,23 @@ type quirks struct {
 	refuseCreate func(app string) bool
 	redirect     func(app string) (node string)
 	// start returns the pod as its kubelet leaves it, in place of Ready.
-	start       func(pod PodBuilder) (PodBuilder, bool)
+	start func(pod PodBuilder) (PodBuilder, bool)
+	// fate says how a pod starts, runs and stops on its node.
+	fate        func(pod PodBuilder) fate
 	answer      func(m *move.Move) (evictor.Answer, bool)
 	refuseWrite func(*move.Write) bool
-}
-
-type app struct {
-	template PodBuilder
-	replicas int
-	made     int
-	// minAvailable is below zero for an app with no disruption budget.
-	minAvailable int
 }
 
 type eviction struct {
 	// at counts from the start of the test.
 	at   time.Duration
 	move *move.Move
-	// wasServing is false for a pod that was down already.
+	// wasServing is false for a pod that was not available anyway.
 	wasServing bool
-	// serving is how many of the app's pods were Ready afterwards.
+	// serving is how many of the app's pods were available afterwards.
 	serving, replicas int
+	// sinceCrash is how long before it one of the app's pods last crashed.
+	sinceCrash time.Duration
 }
 
 // simulate plays a story, and returns its trace.
@@ -155,6 +150,11 @@ func (w *world) setNodes(nodes ...NodeBuilder) {
 			w.nodes[node.API.Name] = node
 			w.put(node)
 		}
+		for _, name := range slices.Sorted(maps.Keys(w.apps)) {
+			if w.apps[name].kind() == cluster.KindStatefulSet { // it may have been waiting for a pod on one of them
+				w.after(createDelay, func() { w.reconcile(name) })
+			}
+		}
 		w.after(bindDelay, w.schedule)
 	})
 }
@@ -165,117 +165,9 @@ func (w *world) plainNodes(names ...string) {
 	}
 }
 
-// deploy starts a Deployment with a Ready replica on each of the nodes.
-func (w *world) deploy(template PodBuilder, nodes ...string) {
-	w.change(func() {
-		a := &app{template: template, replicas: len(nodes), minAvailable: -1}
-		w.apps[template.API.Name] = a
-		w.put(template.Owners(a.replicas))
-		for _, node := range nodes {
-			w.setPod(a.next().On(node))
-		}
-	})
-}
-
-// deploySingles starts that many single-replica Deployments on a node.
-func (w *world) deploySingles(template PodBuilder, count int, node string) {
-	for i := range count {
-		name := fmt.Sprint(template.API.Name, i)
-		w.deploy(template.Copy(name).Of(name), node)
-	}
-}
-
-func (w *world) scale(name string, replicas int) {
-	w.change(func() {
-		w.apps[name].replicas = replicas
-		w.put(w.apps[name].template.Owners(replicas))
-		w.reconcile(name)
-	})
-}
-
-func (a *app) next() PodBuilder {
-	a.made++
-	return a.template.Copy(fmt.Sprintf("%s-%d", a.template.API.Name, a.made))
-}
-
-func (w *world) setPod(pod PodBuilder) {
-	w.pods[pod.API.Name] = pod
-	w.put(pod)
-}
-
-// editPods changes each live pod of an app.
-func (w *world) editPods(name string, edit func(PodBuilder) PodBuilder) {
-	w.change(func() {
-		for _, pod := range w.live(name) {
-			w.setPod(edit(pod))
-		}
-	})
-}
-
-func (w *world) live(name string) []PodBuilder {
-	var live []PodBuilder
-	if workload := w.truth.Workload(cluster.Key{Kind: cluster.KindDeployment, Namespace: w.apps[name].template.API.Namespace, Name: name}); workload != nil {
-		for _, pod := range workload.Pods {
-			if pod.Live() {
-				live = append(live, w.pods[pod.Name])
-			}
-		}
-	}
-	slices.SortFunc(live, func(a, b PodBuilder) int { return compareNames(a.API.Name, b.API.Name) })
-	return live
-}
-
-func compareNames(a, b string) int { return slices.Compare([]byte(a), []byte(b)) }
-
-func (w *world) serving(name string) int {
-	return len(slices.DeleteFunc(w.live(name), func(pod PodBuilder) bool { return !w.truth.Serving(pod.Shrunk()) }))
-}
-
-func (w *world) reconcile(name string) {
-	a := w.apps[name]
-	live := slices.DeleteFunc(w.live(name), func(pod PodBuilder) bool { return pod.API.Labels[cluster.MarkReleased] != "" })
-	w.sortByWorth(live)
-	for _, pod := range live[min(len(live), a.replicas):] {
-		w.terminate(pod)
-	}
-	for range a.replicas - len(live) {
-		if w.quirks.refuseCreate != nil && w.quirks.refuseCreate(name) {
-			w.after(time.Minute, func() { w.reconcile(name) })
-			return
-		}
-		w.setPod(a.next().Created(time.Now().Truncate(time.Second)).On(""))
-	}
-	w.after(bindDelay, w.schedule)
-}
-
-// sortByWorth puts last the pods that a ReplicaSet with too many would delete first.
-func (w *world) sortByWorth(pods []PodBuilder) {
-	perNode := map[string]int{}
-	for _, pod := range pods {
-		perNode[pod.API.Spec.NodeName]++
-	}
-	progress := func(pod *cluster.Pod) int {
-		return len(slices.DeleteFunc([]bool{pod.Node != "", pod.Phase == corev1.PodRunning, pod.Ready}, func(reached bool) bool { return !reached }))
-	}
-	slices.SortStableFunc(pods, func(x, y PodBuilder) int {
-		a, b := x.Shrunk(), y.Shrunk()
-		return cmp.Or(cmp.Compare(progress(b), progress(a)), cmp.Compare(perNode[a.Node], perNode[b.Node]), a.Created.Compare(b.Created))
-	})
-}
-
-func (w *world) terminate(pod PodBuilder) {
-	w.setPod(pod.Terminating())
-	w.after(createDelay, func() { w.reconcile(pod.API.Labels["app"]) })
-	w.after(stopDelay, func() {
-		delete(w.pods, pod.API.Name)
-		w.send(cluster.KindPod, watchers.Delete(pod.Shrunk().Key()))
-		w.schedule()
-	})
-}
-
 // schedule binds each Pending pod to any node that could win.
 func (w *world) schedule() {
-	pending := slices.SortedFunc(w.truth.Unscheduled(), func(a, b *cluster.Pod) int { return compareNames(a.Name, b.Name) })
+	pending := slices.SortedFunc(w.truth.Unscheduled(), func(a, b *cluster.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	for _, waiting := range pending {
 		pod, node := w.pods[waiting.Name], ""
 		if winners := w.scheduler.Predict(waiting.PodClass, placement.Options{}).Winners; len(winners) > 0 {
@@ -286,51 +178,7 @@ func (w *world) schedule() {
 		}
 		if node != "" && waiting.Live() {
 			w.setPod(pod.On(node))
-			w.after(startDelay, func() { w.start(waiting.Name) })
-		}
-	}
-}
-
-func (w *world) start(name string) {
-	pod, ok := w.pods[name]
-	if !ok {
-		return
-	}
-	if w.quirks.start != nil {
-		if started, odd := w.quirks.start(pod); odd {
-			w.setPod(started)
-			return
-		}
-	}
-	w.setPod(ready(pod))
-}
-
-func ready(pod PodBuilder) PodBuilder {
-	return pod.Edit(func(pod *corev1.Pod) {
-		if pod.Status.Conditions[0].Status != corev1.ConditionTrue {
-			pod.Status.Conditions[0].LastTransitionTime = metav1.NewTime(time.Now().Truncate(time.Second))
-		}
-		pod.Status.Phase, pod.Status.Conditions[0].Status = corev1.PodRunning, corev1.ConditionTrue
-		pod.Status.ContainerStatuses[0].State = corev1.ContainerState{}
-	})
-}
-
-func (w *world) setBudget(name string, minAvailable int) {
-	w.change(func() {
-		if w.apps[name].minAvailable = minAvailable; !slices.Contains(w.budgeted, name) {
-			w.budgeted = append(w.budgeted, name)
-		}
-	})
-}
-
-func (w *world) countBudgets() {
-	for _, name := range w.budgeted {
-		healthy, wanted := int32(w.serving(name)), int32(w.apps[name].minAvailable)
-		budget := Budget(name, name, policyv1.PodDisruptionBudgetStatus{
-			CurrentHealthy: healthy, DesiredHealthy: wanted, DisruptionsAllowed: max(0, healthy-wanted),
-		})[0].(*cluster.Budget)
-		if old := cluster.Get[*cluster.Budget](w.truth, budget.Key()); old == nil || old.BudgetStatus != budget.BudgetStatus {
-			w.put(Objects{budget})
+			w.admit(pod)
 		}
 	}
 }

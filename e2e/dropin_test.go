@@ -19,6 +19,11 @@ import (
 
 // dropIn starts the binary under upstream's name, with exactly the permissions that upstream's chart grants.
 func dropIn(t *testing.T, c *bed.Cluster, flags ...string) *bed.Reseat {
+	return dropInRunner(t, c)(flags...)
+}
+
+// dropInRunner grants those permissions, and returns a function that starts the binary.
+func dropInRunner(t *testing.T, c *bed.Cluster) func(flags ...string) *bed.Reseat {
 	rule := func(group, resources, verbs string, names ...string) rbacv1.PolicyRule {
 		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: strings.Fields(resources), Verbs: strings.Fields(verbs), ResourceNames: names}
 	}
@@ -41,7 +46,9 @@ func dropIn(t *testing.T, c *bed.Cluster, flags ...string) *bed.Reseat {
 	c.Must(err)
 	program := filepath.Join(t.TempDir(), "descheduler")
 	c.Must(os.Symlink(bed.Binary(t), program))
-	return bed.Exec(t, program, nil, append([]string{"--client-connection-kubeconfig", kubeconfig, "--bind-address=127.0.0.1", "--v=3"}, flags...)...)
+	return func(flags ...string) *bed.Reseat {
+		return bed.Exec(t, program, nil, append([]string{"--client-connection-kubeconfig", kubeconfig, "--bind-address=127.0.0.1", "--v=3"}, flags...)...)
+	}
 }
 
 // chartPolicy has the strategies that upstream's chart enables.

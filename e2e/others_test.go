@@ -141,7 +141,8 @@ func TestANodeWithASlowClockCountsAsUp(t *testing.T) {
 
 	expectText(t, c.Command("plan").Succeeds(), "1 move", "an expired Lease that was not renewed: dead.")
 
-	c.Launch(quickly("--once")...).Succeeds()
+	// The silenced kubelet starts no pod, so the run would wait out the whole timeout.
+	c.Launch(quickly("--once", "--move-timeout=2s")...).Succeeds()
 	expectLayout(t, c, bed.Layout{"slow": 1})
 }
 

@@ -4,4 +4,4 @@ conformance: ## Compare over 2,000 predictions with what the real kube-scheduler
 
 .PHONY: simulate
 simulate: ## Run the property tests on 1,000 random clusters, and print how often a helpful move was left unmade
-	bash -o pipefail -c "go test -count=1 -timeout=30m -v ./controller -run 'AnyCluster|RebalanceIgnoresChurn' -seeds=1000 | grep -Ev '^ *(=== |--- PASS)'"
+	bash -o pipefail -c "go test -count=1 -timeout=30m -v ./controller -run 'AnyCluster|ACutAtAnyStep|RebalanceIgnoresChurn' -seeds=1000 | grep -Ev '^ *(=== |--- PASS)'"

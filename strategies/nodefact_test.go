@@ -16,53 +16,53 @@ import (
 	"reseat.dev/reseat/triggers"
 )
 
-// deadlock keeps the whole condition, to show that its heartbeat still does no harm.
-var deadlock = cluster.NewNodeFact(func(node *corev1.Node) *corev1.NodeCondition {
-	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == "KernelDeadlock" })
+// reboot keeps the whole condition, to show that its heartbeat still does no harm.
+var reboot = cluster.NewNodeFact(func(node *corev1.Node) *corev1.NodeCondition {
+	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == "RebootScheduled" })
 	if i < 0 || node.Status.Conditions[i].Status != corev1.ConditionTrue {
 		return nil
 	}
 	return new(node.Status.Conditions[i])
 })
 
-// deadlocked is a whole strategy that reads something which no other file knows of.
-type deadlocked struct{ policy.Scope }
+// rebooting is a whole strategy that reads something which no other file knows of.
+type rebooting struct{ policy.Scope }
 
-func (*deadlocked) Check(*policy.Report) {}
+func (*rebooting) Check(*policy.Report) {}
 
-func (*deadlocked) Rank() move.Rank { return move.HardRule }
+func (*rebooting) Rank() move.Rank { return move.HardRule }
 
-func (*deadlocked) Concerns(v *View, change move.Change) []move.Scope {
-	if deadlock.Differs(change.Old, change.New) {
+func (*rebooting) Concerns(v *View, change move.Change) []move.Scope {
+	if reboot.Differs(change.Old, change.New) {
 		return v.ownNode(change)
 	}
 	return nil
 }
 
-func (*deadlocked) Propose(v *View, workload cluster.Key) {
+func (*rebooting) Propose(v *View, workload cluster.Key) {
 	v.offerEach(workload, func(pod *cluster.Pod) (Proposal, bool) {
 		node := v.host(pod)
 		return Proposal{
-			Rank: move.HardRule, Why: "its node's kernel is deadlocked",
-			Helps: func(to *cluster.NodeState) bool { return deadlock.Of(to.Node) == nil },
-		}, node != nil && deadlock.Of(node.Node) != nil
+			Rank: move.HardRule, Why: "its node is about to reboot",
+			Helps: func(to *cluster.NodeState) bool { return reboot.Of(to.Node) == nil },
+		}, node != nil && reboot.Of(node.Node) != nil
 	})
 }
 
-func withDeadlock(name string, status corev1.ConditionStatus, heartbeat time.Time) NodeBuilder {
+func withReboot(name string, status corev1.ConditionStatus, heartbeat time.Time) NodeBuilder {
 	node := Node(name)
 	node.API.Status.Conditions = append(node.API.Status.Conditions,
-		corev1.NodeCondition{Type: "KernelDeadlock", Status: status, LastHeartbeatTime: metav1.NewTime(heartbeat)})
+		corev1.NodeCondition{Type: "RebootScheduled", Status: status, LastHeartbeatTime: metav1.NewTime(heartbeat)})
 	return node
 }
 
 func TestAStrategyDeclaresWhatItReadsOfANode(t *testing.T) {
 	later := Now.Add(time.Minute)
-	healthy, broken := withDeadlock("a", corev1.ConditionFalse, Now), withDeadlock("a", corev1.ConditionTrue, Now)
-	c := Cluster(broken, withDeadlock("b", corev1.ConditionTrue, Now), Node("c"), Pod("web").On("a"), Pod("db").On("c"))
+	healthy, broken := withReboot("a", corev1.ConditionFalse, Now), withReboot("a", corev1.ConditionTrue, Now)
+	c := Cluster(broken, withReboot("b", corev1.ConditionTrue, Now), Node("c"), Pod("web").On("a"), Pod("db").On("c"))
 	w := newWilling(t, "Rebalance", c)
 	rebalance := w.strategy
-	w.strategy = &deadlocked{}
+	w.strategy = &rebooting{}
 
 	for name, tc := range map[string]struct {
 		old, current NodeBuilder
@@ -70,8 +70,8 @@ func TestAStrategyDeclaresWhatItReadsOfANode(t *testing.T) {
 	}{
 		"the condition sets in": {healthy, broken, "[Node a]"},
 		"it clears":             {broken, healthy, "[Node a]"},
-		"a heartbeat":           {broken, withDeadlock("a", corev1.ConditionTrue, later), ""},
-		"a healthy heartbeat":   {healthy, withDeadlock("a", corev1.ConditionFalse, later), ""},
+		"a heartbeat":           {broken, withReboot("a", corev1.ConditionTrue, later), ""},
+		"a healthy heartbeat":   {healthy, withReboot("a", corev1.ConditionFalse, later), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			change, matters := triggers.Classify(tc.old.Shrunk(), tc.current.Shrunk())

@@ -11,9 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	eventsv1client "k8s.io/client-go/kubernetes/typed/events/v1"
 	"k8s.io/client-go/rest"
 
 	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/kube"
 	"reseat.dev/reseat/internal/move"
 )
 
@@ -22,7 +24,8 @@ const callTimeout = 15 * time.Second
 
 // Evictor talks to the API server. It is safe for concurrent use.
 type Evictor struct {
-	core corev1client.CoreV1Interface
+	core   corev1client.CoreV1Interface
+	events eventsv1client.EventsV1Interface
 }
 
 // New makes an Evictor. It doesn't contact the server.
@@ -30,11 +33,11 @@ func New(config *rest.Config) (*Evictor, error) {
 	config = rest.CopyConfig(config)
 	// The throttle has set the pace already, and a queued eviction is a stale one.
 	config.QPS, config.RateLimiter = -1, nil
-	core, err := corev1client.NewForConfig(config)
+	client, err := kube.New(config)
 	if err != nil {
 		return nil, fmt.Errorf("setting up the eviction client: %w", err)
 	}
-	return &Evictor{core}, nil
+	return &Evictor{client.CoreV1(), client.EventsV1()}, nil
 }
 
 // Evict asks once for the move's pod to leave, by the move's method, and waits
@@ -42,6 +45,12 @@ func New(config *rest.Config) (*Evictor, error) {
 func (e *Evictor) Evict(ctx context.Context, m *move.Move) Answer {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	if m.Siblings != nil {
+		if hold := e.checkLastLoss(ctx, m); hold != nil {
+			return Answer{Verdict: Refused, Hold: hold}
+		}
+		e.recordLoss(ctx, m)
+	}
 	// A retry by client-go would act on a decision that is up to 100 s old.
 	return answerTo(m, e.request(m).Namespace(m.Pod.Namespace).Resource("pods").Name(m.Pod.Name).MaxRetries(0).Do(ctx).Error())
 }

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"errors"
 	"time"
 
 	"reseat.dev/reseat/internal/placement"
@@ -48,7 +49,7 @@ func DefaultConfig() Config {
 
 func (c *Config) forRules() rules.Flags {
 	return rules.Flags{
-		NamespaceMode: c.NamespaceMode, Once: c.Once, Surge: c.Surge, Steer: c.Steer,
+		OptOut: c.NamespaceMode == OptOut, Once: c.Once, Surge: c.Surge, Steer: c.Steer,
 		Interval: c.Interval, DownGrace: c.DownGrace, MoveTimeout: c.MoveTimeout, RateLimits: c.Config,
 	}
 }
@@ -58,20 +59,34 @@ func (c *Config) forTracker() tracker.Config {
 }
 
 // NamespaceMode says what a namespace with no annotation means.
-type NamespaceMode = rules.NamespaceMode
+type NamespaceMode string
 
 // The namespace modes.
 const (
-	OptIn  = rules.OptIn
-	OptOut = rules.OptOut
+	OptIn  NamespaceMode = "opt-in"
+	OptOut NamespaceMode = "opt-out"
 )
 
+func (m *NamespaceMode) String() string { return string(*m) }
+
+// Type implements pflag.Value.
+func (*NamespaceMode) Type() string { return "mode" }
+
+// Set implements pflag.Value.
+func (m *NamespaceMode) Set(text string) error {
+	if mode := NamespaceMode(text); mode == OptIn || mode == OptOut {
+		*m = mode
+		return nil
+	}
+	return errors.New("use opt-in or opt-out")
+}
+
 // Mode is what reseat may do with a namespace's pods.
-type Mode = rules.Mode
+type Mode rules.Mode
 
 // The modes.
 const (
-	Off    = rules.Off
-	DryRun = rules.DryRun
-	Live   = rules.Live
+	Off    = Mode(rules.Off)
+	DryRun = Mode(rules.DryRun)
+	Live   = Mode(rules.Live)
 )

@@ -11,7 +11,7 @@ import (
 // Progress is what became of the moves in flight.
 //
 // Deprecated: It is the result of Tracker().Review.
-type Progress = tracker.Progress
+type Progress tracker.Progress
 
 // Limiter returns the rate limiter of the real moves.
 //
@@ -26,7 +26,7 @@ func (p *Planner) InFlight() []*move.Move { return p.tracker.InFlight() }
 // Review advances each move in flight.
 //
 // Deprecated: Use Tracker().Review.
-func (p *Planner) Review(now time.Time) Progress { return p.tracker.Review(now) }
+func (p *Planner) Review(now time.Time) Progress { return Progress(p.tracker.Review(now)) }
 
 // Evicted records that the API server took a move's eviction.
 //

@@ -45,7 +45,7 @@ func (r *run) balance(strategy strategies.ClusterStrategy) {
 	effort, before := r.state.effortOf(r.Strategy, r.Now), len(r.decision.Moves)+len(r.decision.Rehearsed)
 	view := r.ViewWith(r)
 	view.Effort, view.Goals, view.GivenUp = effort.Effort, r, r.search.GaveUpOnPool
-	if r.Mode == Live {
+	if r.Mode == rules.Live {
 		view.AwaitsCanary = func(node *cluster.NodeState) bool {
 			inFlight, allowed, onTrial := r.Moves.Canaries(node, r.Now)
 			return onTrial && allowed == 1 && inFlight == 0
@@ -71,7 +71,7 @@ func onlyDelays(held move.Held) bool {
 }
 
 func (r *run) hasMovesInFlight() bool {
-	return r.Mode == Live && slices.ContainsFunc(r.Moves.InFlight(), func(m *move.Move) bool {
+	return r.Mode == rules.Live && slices.ContainsFunc(r.Moves.InFlight(), func(m *move.Move) bool {
 		return m.Strategy == r.Strategy.Name && m.Profile == r.Strategy.Profile.Name
 	})
 }

@@ -23,7 +23,7 @@ import (
 type Settling func(*cluster.NodeState) string
 
 // Memory is what one leader hands to the next.
-type Memory = tracker.Memory
+type Memory tracker.Memory
 
 // Planner decides. Only one goroutine may use it and its model.
 type Planner struct {
@@ -102,7 +102,7 @@ func (p *Planner) Policy() *policy.Policy { return p.env.Policy }
 func (p *Planner) DryRun() bool { return p.config.DryRun || p.env.Policy.DryRun }
 
 // ModeOf reads a namespace's annotation. A value that reseat doesn't know means Off.
-func (p *Planner) ModeOf(name string) Mode { return p.env.ModeOf(name) }
+func (p *Planner) ModeOf(name string) Mode { return Mode(p.env.ModeOf(name)) }
 
 // SetPaused stops or allows every eviction.
 func (p *Planner) SetPaused(paused bool) {
@@ -112,9 +112,10 @@ func (p *Planner) SetPaused(paused bool) {
 }
 
 // DoubtPause stops every eviction until the next SetPaused, because a pause may have been missed.
-func (p *Planner) DoubtPause() {
+// Doubt is stability.PauseUnknown or stability.PauseForbidden.
+func (p *Planner) DoubtPause(doubt stability.Pause) {
 	if !p.Paused() {
-		p.stability.Pause = stability.PauseUnknown
+		p.stability.Pause = doubt
 	}
 }
 
@@ -139,7 +140,7 @@ func (p *Planner) Observe(change move.Change, now time.Time) {
 // Restore has the planner, and its tracker, take over from an earlier leader. The model must be synced.
 func (p *Planner) Restore(memory Memory, now time.Time) {
 	p.resumeEfforts(p.live, slices.Concat(memory.InFlight, memory.Recent), now)
-	p.tracker.Restore(memory, now)
+	p.tracker.Restore(tracker.Memory(memory), now)
 }
 
 // Keys returns the keys that have every strategy look at a scope.

@@ -31,18 +31,45 @@ func (s *Session) ExplainPod(namespace, name string) (move.Explanation, bool) {
 	}, namespace, name)
 }
 
-// Plan is every move that a run would make if nothing else changed.
-type Plan = explain.Plan
+// Plan is every move that a run would make if nothing else changed. Until End
+// the model shows them all as made.
+type Plan struct {
+	Steps []Step
+	// Held is what remains once the moves are made.
+	Held  []move.Held
+	Notes []string
+	// Duration estimates how long the moves take, to the last Ready replacement.
+	Duration time.Duration
+
+	played *explain.Plan
+}
 
 // Step is one move of a Plan.
-type Step = explain.Step
+type Step explain.Step
+
+func exportedSteps(played []explain.Step) (steps []Step) {
+	for _, step := range played {
+		steps = append(steps, Step(step))
+	}
+	return steps
+}
+
+// End undoes the plan's moves in the model.
+func (plan *Plan) End() { plan.played.End() }
+
+// IfOptedIn returns the further moves and holds that one of the Outsiders would bring.
+func (plan *Plan) IfOptedIn(namespace string) ([]Step, []move.Held) {
+	steps, held := plan.played.IfOptedIn(namespace)
+	return exportedSteps(steps), held
+}
 
 // Plan plays a dry run to its end. The planner must have Config.DryRun, and is of no
 // other use afterwards. Recent are the moves that an earlier run has made.
 func (p *Planner) Plan(recent []move.Record, now time.Time) *Plan {
 	s := p.Begin(now)
 	s.showDryRunMoves(true)
-	return explain.NewPlan(s.env, planning{s}, recent)
+	played := explain.NewPlan(s.env, planning{s}, recent)
+	return &Plan{Steps: exportedSteps(played.Steps), Held: played.Held, Notes: played.Notes, Duration: played.Duration, played: played}
 }
 
 // Outsiders returns the namespaces that have pods, and could opt in but have not.

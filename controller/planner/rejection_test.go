@@ -45,7 +45,7 @@ func TestReplicasWithNoRoomAreNotEachPredicted(t *testing.T) {
 	defer session.End()
 	ctx := session.env.For(session.env.Strategies[0])
 	budget := session.budget.Begin(move.Key{Scope: move.Scope{Workload: webPod().Shrunk().Workload()}})
-	ctx.Mode, ctx.Throttle, ctx.Search = Live, session.live.limiter, budget
+	ctx.Mode, ctx.Throttle, ctx.Search = rules.Live, session.live.limiter, budget
 	work := 0
 	for _, pod := range c.Workload(c.Pod(Namespace, "web-0").Workload()).Pods {
 		candidate := rules.NewCandidate(ctx, strategies.Proposal{Pod: pod, Rank: move.HardRule})

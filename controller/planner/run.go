@@ -69,9 +69,9 @@ func reportKeyOf(pod *cluster.Pod, rank move.Rank, reason move.Reason) reportKey
 
 // decide runs the strategy for the pods of one mode. It reports whether the
 // strategy considered a dry-run pod.
-func (s *Session) decide(owner *rules.Strategy, key move.Key, mode Mode, decision *Decision, requests *rules.Requests) bool {
+func (s *Session) decide(owner *rules.Strategy, key move.Key, mode rules.Mode, decision *Decision, requests *rules.Requests) bool {
 	r := &run{session: s, state: s.live, decision: decision}
-	if mode == DryRun {
+	if mode == rules.DryRun {
 		r.state = s.dryRun
 	}
 	if r.progress = r.state.unfinished[key]; r.progress == nil {
@@ -105,7 +105,7 @@ func (r *run) Eligible(pod *cluster.Pod) bool {
 		return false
 	}
 	mode := r.ModeFor(pod)
-	r.sawDryRunPod = r.sawDryRunPod || mode == DryRun
+	r.sawDryRunPod = r.sawDryRunPod || mode == rules.DryRun
 	return mode == r.Mode
 }
 
@@ -124,7 +124,7 @@ func (r *run) offer(proposal strategies.Proposal, goal move.Goal) strategies.Ans
 		r.decision.Unfinished = true
 		return strategies.Stop
 	}
-	if r.Mode == Live {
+	if r.Mode == rules.Live {
 		r.checkRelapse(&proposal)
 	}
 	c := rules.NewCandidate(r.Context, proposal)
@@ -150,7 +150,7 @@ func (r *run) checkRelapse(p *strategies.Proposal) {
 // record keeps what the rules found out, since they change nothing themselves.
 func (r *run) record(c *rules.Candidate, hold *move.Hold) {
 	r.search.Record(c.ForSearch(), hold, &c.Finding)
-	r.Requests.Add(&c.Requests)
+	r.Add(&c.Requests)
 }
 
 func (r *run) accept(c *rules.Candidate, goal move.Goal) {
@@ -169,7 +169,7 @@ func (r *run) accept(c *rules.Candidate, goal move.Goal) {
 	r.underWay = true
 	r.search.Moved()
 	r.dropHoldsEndedBy(c.Pod)
-	if r.Mode == DryRun {
+	if r.Mode == rules.DryRun {
 		r.session.startInDryRun(m, rules.Request(r.Context, c), c.Next)
 		r.decision.Rehearsed = append(r.decision.Rehearsed, m)
 		return
@@ -221,7 +221,7 @@ func (r *run) hold(c *rules.Candidate, hold *move.Hold) strategies.Answer {
 	r.decision.await(hold)
 	answer := strategies.Refused
 	switch reason := hold.Reason; {
-	case hold.On&move.OnTurn != 0, reason == move.Paused, reason == move.WatchesBroken, reason == move.ClusterUnsettled:
+	case hold.On&move.OnTurn != 0, reason == move.Paused, reason == move.StateForbidden, reason == move.WatchesBroken, reason == move.ClusterUnsettled:
 		answer = strategies.Stop
 	case reason.Passing(), reason == move.NodeExpected, reason == move.DisruptionBudget && r.budgetCatchingUp(c.Pod):
 		answer = strategies.Later

@@ -96,9 +96,9 @@ func (s *Session) Run(key move.Key) Decision {
 	}
 	// Real moves are decided first, because they must never count on one that is only reported.
 	var requests rules.Requests
-	if strategy.DryRun || s.decide(strategy, key, Live, &decision, &requests) {
+	if strategy.DryRun || s.decide(strategy, key, rules.Live, &decision, &requests) {
 		s.showDryRunMoves(true)
-		s.decide(strategy, key, DryRun, &decision, &requests)
+		s.decide(strategy, key, rules.DryRun, &decision, &requests)
 	}
 	decision.Again, decision.Notes = move.Earliest(decision.Again, requests.Again), requests.Notes
 	return decision

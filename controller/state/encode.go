@@ -48,6 +48,7 @@ func (e *encoder) encode(state *State) (map[string]string, error) {
 	if len(settings.Policy) > policyBudget || len(settings.SchedulerConfig) > schedulerBudget || len(marshal(e, settings.Flags)) > flagsBudget {
 		settings = State{TooLarge: true}
 	}
+	settings.PauseSeen = state.PauseSeen
 	head := marshal(e, &memory{&settings, e.pack(state.Checkpoint)})
 	room := totalBudget - len(settings.Policy) - len(settings.SchedulerConfig) - len(head)
 

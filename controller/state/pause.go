@@ -51,22 +51,46 @@ func (s *Store) setPause(ctx context.Context, next func(was Pause) Pause) (Pause
 	return was, nil
 }
 
-// WatchPause calls report with the pause as it is, and again whenever it changes,
-// until ctx ends. It reports nothing for as long as it can't read the ConfigMap.
+// AwaitObeyed reports whether a leader confirms the pause before ctx ends.
+func (s *Store) AwaitObeyed(ctx context.Context) bool {
+	for ; ctx.Err() == nil; kube.Sleep(ctx, hurriedGap) {
+		if state, err := s.Read(ctx); err == nil && state.Paused && state.PauseSeen.Equal(state.PausedAt) {
+			return true
+		}
+	}
+	return false
+}
+
+// WatchPause calls report with the pause as it is, and again whenever it changes, until ctx ends.
+// When it can't read the ConfigMap, it reports that once, in Unreadable.
 func (s *Store) WatchPause(ctx context.Context, report func(Pause)) {
+	// last is the text of the pause as it was last reported, and fault what has kept it from being read since.
 	var last *string
+	var fault error
 	changed := func(object *corev1.ConfigMap) {
 		var data map[string]string
 		if object != nil {
 			data = object.Data
 		}
-		if text := data[keyPause]; last == nil || *last != text {
-			last = &text
+		if text := data[keyPause]; last == nil || *last != text || fault != nil {
+			last, fault = &text, nil
 			report(decodePause(data))
 		}
 	}
+	object := kube.ConfigMap(s.configMaps, Name)
+	read := object.Read
+	object.Read = func(reading context.Context) (*corev1.ConfigMap, string, error) {
+		configMap, resourceVersion, err := read(reading)
+		if err != nil && ctx.Err() == nil && (fault == nil || apierrors.IsForbidden(fault) != apierrors.IsForbidden(err)) {
+			if fault = fmt.Errorf("%s: %w", s, err); apierrors.IsForbidden(err) {
+				fault = fmt.Errorf("%s: %w: %w", s, ErrForbidden, err)
+			}
+			report(Pause{Unreadable: fault})
+		}
+		return configMap, resourceVersion, err
+	}
 	began := time.Now()
-	kube.ConfigMap(s.configMaps, Name).Follow(ctx, rereadDelay, changed, func(err error) {
+	object.Follow(ctx, rereadDelay, changed, func(err error) {
 		klog.FromContext(ctx).V(4).Info("The watch of the pause ended", "err", err)
 		// A server that is starting may refuse for a moment what it allowed before.
 		if apierrors.IsForbidden(err) && last == nil && time.Since(began) > refusedGap {

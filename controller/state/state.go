@@ -49,6 +49,9 @@ type Pause struct {
 	PausedAt time.Time `json:"pausedAt,omitzero"`
 	// ResumedAt changes with every resume, paused or not: that closes the breaker.
 	ResumedAt time.Time `json:"resumedAt,omitzero"`
+
+	// Unreadable is set only by WatchPause, and then alone. It wraps ErrForbidden if that is the cause.
+	Unreadable error `json:"-"`
 }
 
 // State is the ConfigMap's content.
@@ -63,6 +66,8 @@ type State struct {
 	// Recent holds ended moves, oldest first.
 	Recent []move.Record     `json:"recent,omitempty"`
 	Flags  map[string]string `json:"flags,omitempty"`
+	// PauseSeen is the PausedAt of the pause that the leader is obeying, or zero.
+	PauseSeen time.Time `json:"pauseSeen,omitzero"`
 	// Checkpoint is nil if the state was written by a reseat that takes none.
 	Checkpoint *move.Checkpoint `json:"-"`
 

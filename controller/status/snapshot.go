@@ -35,15 +35,16 @@ type BannerKind string
 
 // The kinds of banner. The page has a title and a tone for each.
 const (
-	Connecting     BannerKind = "connecting"
-	WatchesBroken  BannerKind = "watchesBroken"
-	Tripped        BannerKind = "tripped"
-	PolicyRejected BannerKind = "policyRejected"
-	Paused         BannerKind = "paused"
-	Standby        BannerKind = "standby"
-	NoNamespace    BannerKind = "noNamespace"
-	DryRun         BannerKind = "dryRun"
-	OutsideWindow  BannerKind = "outsideWindow"
+	Connecting      BannerKind = "connecting"
+	WatchesBroken   BannerKind = "watchesBroken"
+	StateUnreadable BannerKind = "stateUnreadable"
+	Tripped         BannerKind = "tripped"
+	PolicyRejected  BannerKind = "policyRejected"
+	Paused          BannerKind = "paused"
+	Standby         BannerKind = "standby"
+	NoNamespace     BannerKind = "noNamespace"
+	DryRun          BannerKind = "dryRun"
+	OutsideWindow   BannerKind = "outsideWindow"
 )
 
 // Banner tells of such a state.

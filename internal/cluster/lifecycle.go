@@ -79,6 +79,11 @@ func (p *Pod) CrashedLately(now time.Time) bool {
 	return p.Detail != nil && p.Detail.LastCrash.Reason != "" && now.Sub(p.Detail.LastCrash.At) < crashMemory
 }
 
+// BackFromCrash reports whether the pod is Ready, and turned so soon after a crash.
+func (p *Pod) BackFromCrash() bool {
+	return p.Detail != nil && p.Ready && p.CrashedLately(p.ReadyChanged())
+}
+
 // StuckOn returns the error that keeps one of the pod's containers from running, or "".
 func (p *Pod) StuckOn() string {
 	for _, container := range p.Stopped() {

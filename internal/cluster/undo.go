@@ -37,6 +37,9 @@ type Undo struct {
 	By string `json:"by,omitempty"`
 	// ReplicaSet is where a released pod came from.
 	ReplicaSet Origin `json:"replicaSet,omitzero"`
+	// Deployment controls a released pod meanwhile. Since is when it was released. Older marks have neither.
+	Deployment Custodian `json:"deployment,omitzero"`
+	Since      time.Time `json:"since,omitzero"`
 }
 
 // Origin is a released pod's ReplicaSet.
@@ -46,9 +49,15 @@ type Origin struct {
 	Hash string    `json:"podTemplateHash"`
 }
 
+// Custodian is a released pod's Deployment.
+type Custodian struct {
+	Name string    `json:"name"`
+	UID  types.UID `json:"uid"`
+}
+
 // String returns the annotation's value.
 func (u Undo) String() string {
-	u.Deadline = u.Deadline.UTC()
+	u.Deadline, u.Since = u.Deadline.UTC(), u.Since.UTC()
 	text, _ := json.Marshal(u) // strings, a number and a time always marshal
 	return string(text)
 }

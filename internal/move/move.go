@@ -74,6 +74,8 @@ type Move struct {
 	Steer []string
 	// GracePeriod overrides the pod's own, in seconds.
 	GracePeriod *int64
+	// Siblings is set if only the cluster can remember that the pod's owner is short of it.
+	Siblings *Siblings
 	// Background says that the pod has been asked to leave, and something else is to remove it.
 	Background bool
 
@@ -81,6 +83,13 @@ type Move struct {
 	// Cause is the trigger behind the move, and Span the run that decided it.
 	Cause Cause
 	Span  SpanRef
+}
+
+// Siblings are the other live pods of an owner whose size reseat can't read.
+type Siblings struct {
+	Pods []*cluster.Pod
+	// Replacing says that this process has other moves of theirs in flight, which explain a missing pod.
+	Replacing bool
 }
 
 // CouldLandOn returns Winners as a set.

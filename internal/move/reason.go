@@ -46,6 +46,7 @@ const (
 	OutsideWindow Reason = "OutsideWindow"
 
 	Paused           Reason = "Paused"
+	StateForbidden   Reason = "StateForbidden"
 	WatchesBroken    Reason = "WatchesBroken"
 	ClusterUnsettled Reason = "ClusterUnsettled"
 
@@ -94,6 +95,7 @@ var reasons = map[Reason]reasonFacts{
 	PolicyLimit:       {waitsFor: "the policy's limit to allow more"},
 	OutsideWindow:     {waitsFor: "the next window"},
 	Paused:            {waitsFor: "reseat resume"},
+	StateForbidden:    {waitsFor: "the right to read reseat's state"},
 	WatchesBroken:     {passing: true, waitsFor: "the API server"},
 	ClusterUnsettled:  {passing: true, waitsFor: "the cluster to calm down"},
 	DisruptionBudget:  {waitsFor: "the disruption budget to allow it"},

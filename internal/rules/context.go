@@ -48,7 +48,8 @@ type Environment struct {
 
 // Flags are the command-line settings that the rules read.
 type Flags struct {
-	NamespaceMode       NamespaceMode
+	// OptOut takes the namespaces that have no annotation.
+	OptOut              bool
 	Once, Surge, Steer  bool
 	Interval, DownGrace time.Duration
 	MoveTimeout         time.Duration

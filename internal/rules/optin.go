@@ -1,34 +1,9 @@
 package rules
 
 import (
-	"errors"
-
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 )
-
-// NamespaceMode says what a namespace with no annotation means.
-type NamespaceMode string
-
-// The namespace modes.
-const (
-	OptIn  NamespaceMode = "opt-in"
-	OptOut NamespaceMode = "opt-out"
-)
-
-func (m *NamespaceMode) String() string { return string(*m) }
-
-// Type implements pflag.Value.
-func (*NamespaceMode) Type() string { return "mode" }
-
-// Set implements pflag.Value.
-func (m *NamespaceMode) Set(text string) error {
-	if mode := NamespaceMode(text); mode == OptIn || mode == OptOut {
-		*m = mode
-		return nil
-	}
-	return errors.New("use opt-in or opt-out")
-}
 
 // Mode is what reseat may do with a namespace's pods.
 type Mode uint8
@@ -40,24 +15,19 @@ const (
 	Live
 )
 
-// of reads a namespace's annotation. A value that reseat doesn't know means Off.
-func (m NamespaceMode) of(namespace *cluster.Namespace) Mode {
-	switch {
+// ModeOf reads a namespace's annotation. A value that reseat doesn't know means Off.
+func (e *Environment) ModeOf(name string) Mode {
+	switch namespace := e.Cluster.Namespace(name); {
 	case namespace.Name == "" || namespace.Terminating:
 		return Off
 	case namespace.Marks.Is(cluster.MarkEnabled, "true"):
 		return Live
 	case namespace.Marks.Is(cluster.MarkEnabled, "dry-run"):
 		return DryRun
-	case m == OptOut && !namespace.Marks.Has(cluster.MarkEnabled):
+	case e.Flags.OptOut && !namespace.Marks.Has(cluster.MarkEnabled):
 		return Live
 	}
 	return Off
-}
-
-// ModeOf returns what reseat may do with the pods of a namespace.
-func (e *Environment) ModeOf(namespace string) Mode {
-	return e.Flags.NamespaceMode.of(e.Cluster.Namespace(namespace))
 }
 
 // NotOptedIn says why ModeOf is Off, or returns nil.

@@ -37,7 +37,7 @@ func spare(ctx *Context, c *Candidate) *move.Hold {
 			"%s has %d of %d replicas Ready, and may be short of only %d", workload, replicas.Serving, replicas.Desired, allowed)
 		if replacing > 0 {
 			hold.On |= move.OnMoves
-		} else if !replicas.Known && replicas.Live < replicas.Desired {
+		} else if !replicas.Known && replicas.Live < replicas.Desired && c.Requests.Again.IsZero() {
 			hold.Fix = "reseat can't read its owner, and goes by the pods that it had: if it was scaled down, restart one of them"
 		}
 		return hold
@@ -46,7 +46,7 @@ func spare(ctx *Context, c *Candidate) *move.Hold {
 }
 
 // outOfOrder keeps a pod that its StatefulSet would not make again, because one
-// before it is not Ready.
+// before it is not available.
 func outOfOrder(ctx *Context, c *Candidate) *move.Hold {
 	if owner := ctx.Cluster.Owner(c.Pod.OwnerKey()); owner == nil || !owner.Ordered {
 		return nil
@@ -54,10 +54,10 @@ func outOfOrder(ctx *Context, c *Candidate) *move.Hold {
 	pods := ctx.Cluster.Workload(c.Pod.Workload()).Pods
 	i := slices.IndexFunc(pods, func(other *cluster.Pod) bool {
 		before := len(other.Name) < len(c.Pod.Name) || len(other.Name) == len(c.Pod.Name) && other.Name < c.Pod.Name
-		return before && !other.Assumed && (!other.Ready || other.Terminating)
+		return before && !other.Assumed && (!other.Ready || other.Terminating || ctx.Now.Before(cluster.AvailableAt(ctx.Cluster, other)))
 	})
 	if i < 0 {
 		return nil
 	}
-	return move.Holdf(move.WorkloadBusy, move.OnMoves, "its StatefulSet would not replace it until %s is Ready", pods[i].Name)
+	return move.Holdf(move.WorkloadBusy, move.OnMoves, "its StatefulSet would not replace it until %s is Ready and available", pods[i].Name)
 }

@@ -21,6 +21,8 @@ const (
 	Paused
 	// PauseUnknown means that someone may have paused since the pause was last read.
 	PauseUnknown
+	// PauseForbidden means that too, and that reseat has lost the right to read it.
+	PauseForbidden
 )
 
 // Monitor follows the cluster's stability. Only the deciding goroutine may use it.
@@ -96,6 +98,9 @@ func (m *Monitor) Hold(now time.Time) *move.Hold {
 	switch {
 	case m.Pause == Paused:
 		return move.Holdf(move.Paused, move.OnCalm, "reseat is paused").Fixf("run: reseat resume")
+	case m.Pause == PauseForbidden:
+		return move.Holdf(move.StateForbidden, move.OnCalm, "reseat may no longer read its state, so it can't tell whether it is paused").
+			Fixf("grant it get, list and watch on the ConfigMap reseat-state again")
 	case m.CacheStale, m.Pause == PauseUnknown:
 		return move.Holdf(move.WatchesBroken, move.OnCalm, "reseat's view of the cluster may be out of date")
 	}

@@ -38,11 +38,23 @@ type trackedMove struct {
 // matchReplacement gives a new pod to the oldest move that its workload owes a replacement.
 func (t *Tracker) matchReplacement(pod *cluster.Pod) {
 	for m := range t.inFlightOrFailed {
-		if known := t.current(m.replacement); m.couldBeReplacedBy(pod) && (known == nil || !known.Live()) {
-			m.replacement, m.ReadyRestarts, m.Misplaced = pod, nil, false
-			return
+		if known := t.current(m.replacement); !m.couldBeReplacedBy(pod) || known != nil && known.Live() {
+			continue
 		}
+		// If the move took the replacement of a failed one, that failure lasts until the new pod has proved itself.
+		for _, failed := range t.failed {
+			if failed.replacement != nil && failed.replacement.UID == m.Pod.UID {
+				failed.replacement = pod
+			}
+		}
+		m.replacement, m.ReadyRestarts, m.Misplaced = pod, nil, false
+		return
 	}
+}
+
+// endedWith reports whether the pod is the replacement by which a move that has left flight was judged.
+func (m *trackedMove) endedWith(pod *cluster.Pod) bool {
+	return pod.Name == m.record.Replacement && pod.Node == m.record.Landed
 }
 
 func (m *trackedMove) couldBeReplacedBy(pod *cluster.Pod) bool {

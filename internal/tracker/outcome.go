@@ -43,7 +43,7 @@ func (t *Tracker) end(m *trackedMove, result *move.Result, progress *Progress) {
 	} else {
 		t.countFailure(m, lostPod && result.Outcome.Failed(), now)
 	}
-	if m.Rank.Optional() {
+	if m.Rank.Optional() && (!m.Misplaced || result.PutBack) {
 		t.countMiss(m.Pod.Node, result.Outcome, now)
 	}
 }

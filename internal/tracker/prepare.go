@@ -27,7 +27,8 @@ func (t *Tracker) reviewPreparing(m *trackedMove, now time.Time, progress *Progr
 		}
 	case m.Method == move.Surge:
 		undo := t.undoBy(now.Add(t.surgeTimeout(m)))
-		undo.ReplicaSet = m.Pod.Origin()
+		undo.ReplicaSet, undo.Since = m.Pod.Origin(), now.Truncate(time.Second)
+		undo.Deployment = cluster.Custodian{Name: m.Pod.Workload().Name, UID: m.WorkloadUID}
 		t.send(&move.Write{Action: move.Release, Pod: m.Pod, Undo: undo, Move: m.Move}, progress)
 	default:
 		t.evict(m, progress)
@@ -36,8 +37,12 @@ func (t *Tracker) reviewPreparing(m *trackedMove, now time.Time, progress *Progr
 
 // revoked says why the move is no longer allowed, or returns "". Its pod must exist.
 func (t *Tracker) revoked(m *trackedMove, now time.Time) string {
-	if t.stability.Pause == stability.Paused {
+	switch t.stability.Pause {
+	case stability.Paused:
 		return "reseat was paused"
+	case stability.PauseForbidden:
+		return "reseat may no longer read whether it is paused"
+	default:
 	}
 	return t.consent.Revoked(m.Move, t.current(m.Pod), now)
 }

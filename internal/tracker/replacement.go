@@ -31,10 +31,14 @@ func (t *Tracker) reviewEvicted(m *trackedMove, now time.Time, progress *Progres
 
 	v := verdict{outcome: move.NeverCreated, detail: "the pod was asked to leave, and is still there"}
 	if m.podLeft() {
+		wasMisplaced := m.Misplaced
 		if v = t.judge(m, now); v.landed == "" {
 			m.enter(move.PhaseAwaitingReplacement)
 		} else {
 			m.enter(move.PhaseStarting)
+		}
+		if m.Misplaced && !wasMisplaced && m.Rank.Optional() { // the next moves from its node must not wait for it to start
+			t.countMiss(m.Pod.Node, move.DidNotHelp, now)
 		}
 	}
 	t.noteOutlook(m, v, now, progress)
@@ -60,7 +64,7 @@ func (t *Tracker) reviewEvicted(m *trackedMove, now time.Time, progress *Progres
 	default:
 		m.Lateness = move.Overdue
 		t.limiter.Breaker.Fail(m.Move)
-		progress.Overdue = append(progress.Overdue, v.result(m, now))
+		progress.Overdue, progress.Wake = append(progress.Overdue, v.result(m, now)), progress.Wake|move.OnMoves
 	}
 	// A replacement that is stuck on an error is taken back now, and not at the deadline.
 	if pod := t.current(m.replacement); m.Phase == move.PhaseStarting && m.Lateness == move.Overdue && t.canTakeBack(m, pod) && pod.StuckOn() != "" {

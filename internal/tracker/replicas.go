@@ -17,8 +17,10 @@ const minSizeMemory = 5 * time.Minute
 func (t *Tracker) Replicas(pod *cluster.Pod, now time.Time) (replicas cluster.Replicas, changesAt time.Time) {
 	workload := pod.Workload()
 	replicas = t.cluster.Replicas(workload)
-	if cluster.MinReady(t.cluster, pod) > 0 || slices.ContainsFunc(t.failed, func(m *trackedMove) bool { return m.Pod.Workload() == workload }) {
-		for _, sibling := range t.cluster.Workload(workload).Pods {
+	siblings := t.cluster.Workload(workload).Pods
+	if cluster.MinReady(t.cluster, pod) > 0 || slices.ContainsFunc(siblings, (*cluster.Pod).BackFromCrash) ||
+		slices.ContainsFunc(t.failed, func(m *trackedMove) bool { return m.Pod.Workload() == workload }) {
+		for _, sibling := range siblings {
 			if at := t.availableAt(sibling); t.cluster.Serving(sibling) && now.Before(at) {
 				replicas.Serving, changesAt = replicas.Serving-1, move.Earliest(changesAt, at)
 			}
@@ -49,7 +51,12 @@ func (t *Tracker) availableAt(pod *cluster.Pod) time.Time {
 			return t.stableAt(m, pod)
 		}
 	}
-	return cluster.AvailableAt(t.cluster, pod)
+	at := cluster.AvailableAt(t.cluster, pod)
+	// A pod in a crash loop is Ready between its crashes, whoever put it where it is.
+	if proven := pod.ReadyChanged().Add(t.config.Probation); pod.BackFromCrash() && proven.After(at) {
+		return proven
+	}
+	return at
 }
 
 func (t *Tracker) sizeUnknown(m *trackedMove) bool {
@@ -106,4 +113,23 @@ func (t *Tracker) adoptLoss(pod *cluster.Pod, now time.Time) {
 	}) {
 		t.expectReplacement(pod, now)
 	}
+}
+
+// Siblings returns the other live pods of a move's workload, or nil if its loss would show without them:
+// reseat can read how many the owner wants, or the move costs no Ready pod, or it takes the only one.
+func (t *Tracker) Siblings(m *move.Move) *move.Siblings {
+	tracked := t.find(m)
+	if tracked == nil || tracked.Replicas.Known || !t.costsReadyPod(tracked) || m.Pod.BelongsToNode() {
+		return nil
+	}
+	siblings := &move.Siblings{Replacing: t.Replacing(m.Pod.Workload()) > 1}
+	for _, pod := range t.cluster.Workload(m.Pod.Workload()).Pods {
+		if pod.Live() && !pod.Assumed && pod.UID != m.Pod.UID {
+			siblings.Pods = append(siblings.Pods, pod)
+		}
+	}
+	if len(siblings.Pods) == 0 {
+		return nil
+	}
+	return siblings
 }

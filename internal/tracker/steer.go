@@ -6,6 +6,7 @@ import (
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/stability"
 )
 
 const (
@@ -87,7 +88,8 @@ func (t *Tracker) steersStoppingPod(node string) bool {
 
 // resumeSteering takes over the taints of a restored move whose replacement is not bound yet, or sets them again.
 func (t *Tracker) resumeSteering(m *trackedMove, now time.Time, progress *Progress) {
-	if m.taintsAssumed == nil && len(m.Steer) > 0 && t.awaitsBinding(m) && t.config.Steer && !t.consent.DryRun() {
+	allowed := t.config.Steer && !t.consent.DryRun() && t.stability.Pause == stability.NotPaused
+	if allowed && m.taintsAssumed == nil && len(m.Steer) > 0 && t.awaitsBinding(m) {
 		m.taintsAssumed = m.Steer
 		t.taintsInForce(m, now, progress)
 	}

@@ -54,6 +54,20 @@ func (t *Tracker) reviewSurging(m *trackedMove, now time.Time, progress *Progres
 			v.detail += ": " + m.surge.refusal.hold.Detail
 		}
 	}
+	t.giveUpSurge(m, v, now, progress)
+}
+
+func (t *Tracker) reviewSurgingWhileStale(m *trackedMove, now time.Time, progress *Progress) {
+	why := t.revoked(m, now)
+	if why == "" && !progress.waitsUntil(m.surge.releasedAt.Add(t.surgeTimeout(m)), now) {
+		why = "reseat's view of the cluster stayed out of date until the surge's deadline"
+	}
+	if why != "" {
+		t.giveUpSurge(m, verdict{outcome: move.Cancelled, detail: why}, now, progress)
+	}
+}
+
+func (t *Tracker) giveUpSurge(m *trackedMove, v verdict, now time.Time, progress *Progress) {
 	result := v.result(m, now)
 	result.Evicted, result.PutBack = m.surge.releasedAt, true
 	t.end(m, result, progress)

@@ -23,7 +23,7 @@ func (t *Tracker) ToTakeBack(profile string) iter.Seq2[*cluster.Pod, string] {
 // Only the move's first replacement is taken back. The pod that then takes its place stays, whatever becomes of it.
 func (t *Tracker) canTakeBack(m *trackedMove, pod *cluster.Pod) bool {
 	return t.config.Steer && m.Healthy && (m.Outlook == move.Crashed || m.Outlook == move.NeverReady) &&
-		pod != nil && pod.Live() && pod.Node != "" && pod.Node != m.Pod.Node && (m.Phase != move.PhaseFailed || pod.Name == m.record.Replacement)
+		pod != nil && pod.Live() && pod.Node != "" && pod.Node != m.Pod.Node && (m.Phase != move.PhaseFailed || m.endedWith(pod))
 }
 
 // trouble completes a sentence whose subject is the replacement.

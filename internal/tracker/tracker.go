@@ -163,7 +163,8 @@ func (p *Progress) waitsUntil(at, now time.Time) bool {
 func (t *Tracker) Review(now time.Time) Progress {
 	var progress Progress
 	if t.stability.CacheStale {
-		return progress // a replacement may have turned Ready without the model showing it
+		t.reviewWhileStale(now, &progress)
+		return progress
 	}
 	wasOpen := t.limiter.Breaker.Open()
 	for _, m := range slices.Clone(t.inFlight) {
@@ -180,11 +181,26 @@ func (t *Tracker) Review(now time.Time) Progress {
 	t.reviewProbation(now, &progress)
 	t.undoUnneededWrites(now, &progress)
 	t.forgetRecovered(now, &progress)
-	progress.Changed = progress.Changed || progress.Wake != 0 || len(progress.Overdue) > 0
+	progress.Changed = progress.Changed || progress.Wake != 0
 	if wasOpen && !t.limiter.Breaker.Open() {
 		progress.Wake |= move.OnCalm
 	}
 	return progress
+}
+
+// reviewWhileStale judges no replacement, since one may have turned Ready without the model
+// showing it. It only sees to it that this process's temporary writes end when they must.
+func (t *Tracker) reviewWhileStale(now time.Time, progress *Progress) {
+	for _, m := range slices.Clone(t.inFlight) {
+		if m.Phase == move.PhaseSurging && t.stays(m.Pod) {
+			t.reviewSurgingWhileStale(m, now, progress)
+		}
+	}
+	for _, key := range t.writtenObjects() {
+		if w := t.writes[key]; w.phase == writeApplied || w.phase == writeUndoFailed {
+			t.undoIfUnneeded(key, now, progress)
+		}
+	}
 }
 
 // find returns nil for a move that is not in flight.

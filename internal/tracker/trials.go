@@ -33,9 +33,16 @@ func (t *Tracker) observeTrial(change move.Change, now time.Time) {
 }
 
 // adoptOpenedNodes puts the nodes on trial that turned Ready shortly before reseat could see them.
+// In a cluster that is as new as they are, no node is better known than another.
 func (t *Tracker) adoptOpenedNodes(now time.Time) {
+	firstPod := now
+	for object := range t.cluster.All(cluster.KindPod) {
+		if pod, _ := object.(*cluster.Pod); !pod.BelongsToNode() {
+			firstPod = move.Earliest(firstPod, pod.Created)
+		}
+	}
 	for _, node := range t.cluster.Nodes() {
-		if node.Ready && now.Sub(node.Since) < justOpened && node.Since.After(t.trials[node.Name].Since) {
+		if node.Ready && now.Sub(node.Since) < justOpened && node.Since.After(firstPod) && node.Since.After(t.trials[node.Name].Since) {
 			t.trials[node.Name] = move.NodeTrial{Since: move.Earliest(node.Since, now)}
 		}
 	}
@@ -105,7 +112,7 @@ type Stall struct {
 // Stalls returns the stalled nodes. A node may be in it more than once.
 func (t *Tracker) Stalls(now time.Time) (stalls []Stall) {
 	for m := range t.inFlightOrFailed {
-		if pod := t.current(m.replacement); m.Lateness == move.Overdue && pod != nil && !pod.Assumed && (m.Phase != move.PhaseFailed || !pod.Ready || m.Outlook == move.Crashed && pod.Name == m.record.Replacement) {
+		if pod := t.current(m.replacement); m.Lateness == move.Overdue && pod != nil && !pod.Assumed && t.stillFailing(m, pod) {
 			stalls = append(stalls, Stall{Node: pod.Node, Pod: pod.String(), Trouble: m.trouble()})
 		}
 	}
@@ -117,4 +124,9 @@ func (t *Tracker) Stalls(now time.Time) (stalls []Stall) {
 	}
 	slices.SortFunc(stalls[lasting:], func(a, b Stall) int { return cmp.Compare(a.Node, b.Node) })
 	return stalls
+}
+
+// stillFailing reports whether an overdue move's replacement speaks against its node. One that a later move has made is that move's concern.
+func (t *Tracker) stillFailing(m *trackedMove, pod *cluster.Pod) bool {
+	return m.Phase != move.PhaseFailed || !pod.Ready && !t.IsReplacement(pod) || m.Outlook == move.Crashed && m.endedWith(pod)
 }

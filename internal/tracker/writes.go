@@ -139,17 +139,21 @@ func (t *Tracker) Wrote(write *move.Write, refusal *move.Hold, now time.Time) (w
 
 func (t *Tracker) undoUnneededWrites(now time.Time, progress *Progress) {
 	for _, key := range t.writtenObjects() {
-		w := t.writes[key]
-		if w.unanswered() || t.needs(w, now, progress) {
-			continue
-		}
-		undo, due := t.undoOf(key, w, progress)
-		if due.Before(w.undoNotBefore) {
-			due = w.undoNotBefore
-		}
-		if undo != nil && !progress.waitsUntil(due, now) {
-			t.send(undo, progress)
-		}
+		t.undoIfUnneeded(key, now, progress)
+	}
+}
+
+func (t *Tracker) undoIfUnneeded(key cluster.Key, now time.Time, progress *Progress) {
+	w := t.writes[key]
+	if w.unanswered() || t.needs(w, now, progress) {
+		return
+	}
+	undo, due := t.undoOf(key, w, progress)
+	if due.Before(w.undoNotBefore) {
+		due = w.undoNotBefore
+	}
+	if undo != nil && !progress.waitsUntil(due, now) {
+		t.send(undo, progress)
 	}
 }
 
@@ -166,6 +170,9 @@ func (t *Tracker) needs(w *temporaryWrite, now time.Time, progress *Progress) bo
 // undoOf returns the write that would undo what an object carries, or nil, and when
 // it may be sent. Another installation's write is left to it until the deadline.
 func (t *Tracker) undoOf(key cluster.Key, w *temporaryWrite, progress *Progress) (undo *move.Write, due time.Time) {
+	if w.phase == writeUndoFailed && t.stability.CacheStale {
+		return w.last, time.Time{}
+	}
 	if w.applied() && (w.last.Pod == nil || t.stays(w.last.Pod)) {
 		return opposite(w.last), time.Time{} // the model may not show the write yet
 	}

@@ -14,7 +14,11 @@ import (
 	"reseat.dev/reseat/internal/kube"
 )
 
-const pauseTimeout = 30 * time.Second
+const (
+	pauseTimeout = 30 * time.Second
+	// confirmationTime is how long pause waits for a leader to say that it obeys.
+	confirmationTime = 2 * time.Second
+)
 
 func newPauseCommand() *cobra.Command {
 	var (
@@ -56,6 +60,7 @@ func pauseAll(cmd *cobra.Command, client kube.Client, where installation, reason
 	}
 	by := whoAmI(ctx, client)
 	var failures []error
+	var paused []*state.Store
 	for _, namespace := range namespaces {
 		store := state.NewStore(client.CoreV1(), namespace)
 		was, err := store.Pause(ctx, by, reason)
@@ -65,11 +70,26 @@ func pauseAll(cmd *cobra.Command, client kube.Client, where installation, reason
 		case was.Paused:
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Already paused%s (%s).\n", pauseOrigin(&was), store)
 		default:
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Paused (%s). Nothing is evicted until `reseat resume`.\n", store)
+			paused = append(paused, store)
 		}
 		failures = append(failures, err)
 	}
+	for _, store := range paused {
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Paused (%s). %s\n", store, effectOfPause(ctx, store))
+		failures = append(failures, err)
+	}
 	return errors.Join(failures...)
+}
+
+// effectOfPause promises only what a leader has confirmed, because one that may not read the state goes on evicting.
+func effectOfPause(ctx context.Context, store *state.Store) string {
+	ctx, cancel := context.WithTimeout(ctx, confirmationTime)
+	defer cancel()
+	if store.AwaitObeyed(ctx) {
+		return "Nothing is evicted until `reseat resume`."
+	}
+	return "No running reseat has confirmed it.\n" +
+		"Any that may read this ConfigMap obeys until `reseat resume`. One that never could logs \"reseat pause has no effect\", and must be stopped."
 }
 
 func newResumeCommand() *cobra.Command {

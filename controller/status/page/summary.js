@@ -9,6 +9,7 @@ const kinds = {
   watchesBroken: ['bad', 'API server lost'],
   tripped: ['bad', 'Breaker tripped'],
   policyRejected: ['bad', 'Policy rejected'],
+  stateUnreadable: ['bad', 'State unreadable'],
   paused: ['warn', 'Paused'],
   standby: ['plain', 'On standby'],
   noNamespace: ['warn', 'No namespace has opted in'],
