@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,6 +14,9 @@ import (
 
 // listItemField is the number of the field Items in every list.
 const listItemField = 2
+
+// usualConditions is how many a running pod has. Growing that list one by one made a tenth of a start's garbage.
+const usualConditions = 5
 
 var protobufMagic = []byte("k8s\x00")
 
@@ -65,6 +69,9 @@ func (s *maskingSerializer) Decode(data []byte, defaults *schema.GroupVersionKin
 	message, ok := object.(interface{ Unmarshal([]byte) error })
 	if !ok {
 		return nil, &gvk, fmt.Errorf("%s has no protobuf encoding", gvk.Kind)
+	}
+	if pod, ok := object.(*corev1.Pod); ok {
+		pod.Status.Conditions = make([]corev1.PodCondition, 0, usualConditions)
 	}
 	if s.masked, err = masks[gvk].apply(s.masked[:0], s.whole); err != nil {
 		return nil, &gvk, err

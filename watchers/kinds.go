@@ -79,6 +79,8 @@ var (
 	unreadOfStatus = []string{"Image", "ImageID", "ContainerID", "VolumeMounts", "User", "Resources.Limits"}
 	unreadOfPod    = slices.Concat(
 		under(managedFields, "Manager", "Operation", "APIVersion", "Time", "FieldsType", "FieldsV1"),
+		// The API server has copied a pod's limits to the requests that it lacked. A template still needs them.
+		under("Spec", "Containers.Resources.Limits", "InitContainers.Resources.Limits"),
 		under("Spec", unreadOfSpec...), under("Status", "HostIP", "HostIPs", "PodIP", "PodIPs"),
 		under("Status.ContainerStatuses", unreadOfStatus...), under("Status.InitContainerStatuses", unreadOfStatus...),
 	)

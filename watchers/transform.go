@@ -19,10 +19,20 @@ type cached struct {
 }
 
 // GetObjectMeta gives the informer the object's key.
-func (c *cached) GetObjectMeta() metav1.Object {
-	key := c.Key()
-	return &metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, ResourceVersion: c.resourceVersion}
+func (c *cached) GetObjectMeta() metav1.Object { return cachedMeta{noMeta, c} }
+
+// cachedMeta is a tenth of the size of an ObjectMeta, and an informer asks for it several times for each object.
+type cachedMeta struct {
+	*metav1.ObjectMeta
+	of *cached
 }
+
+// noMeta answers for the fields that an informer has no use for.
+var noMeta = &metav1.ObjectMeta{}
+
+func (m cachedMeta) GetNamespace() string       { return m.of.Key().Namespace }
+func (m cachedMeta) GetName() string            { return m.of.Key().Name }
+func (m cachedMeta) GetResourceVersion() string { return m.of.resourceVersion }
 
 func (*cached) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 

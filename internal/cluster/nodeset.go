@@ -54,6 +54,14 @@ func (s NodeSet) under(r *roster) NodeSet {
 		return s
 	}
 	renumbered := r.emptySet()
+	if len(r.names) < len(s.words) { // looking up a few names is cheaper than going through thousands of members
+		for i, name := range r.names {
+			if s.HasNamed(name) {
+				renumbered.Add(i)
+			}
+		}
+		return renumbered
+	}
 	for i := range s.Indexes() {
 		if at, found := slices.BinarySearch(r.names, s.roster.names[i]); found {
 			renumbered.Add(at)

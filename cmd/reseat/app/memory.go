@@ -16,7 +16,7 @@ const limitShare = 0.8
 
 // gcPercent trades a little CPU for memory. Go's default lets the heap double, and
 // nearly all of reseat's is the model, which stays.
-const gcPercent = 70
+const gcPercent = 50
 
 // respectMemoryLimit makes the garbage collector work harder near the
 // container's memory limit, and follows a resize. GOMEMLIMIT and GOGC override it.
