@@ -33,10 +33,10 @@ func TestTheCollectorAimsBelowTheContainersLimit(t *testing.T) {
 		limit     int64
 		percent   int
 	}{
-		"a limit":            {container: memlimit.Limit(10 * gib), limit: 8 * gib, percent: 50},
-		"no limit":           {container: func() (uint64, error) { return 0, memlimit.ErrNoLimit }, limit: math.MaxInt64, percent: 50},
-		"no cgroup":          {container: func() (uint64, error) { return 0, errors.ErrUnsupported }, limit: math.MaxInt64, percent: 50},
-		"GOMEMLIMIT decides": {container: memlimit.Limit(10 * gib), variable: "GOMEMLIMIT", limit: math.MaxInt64, percent: 50},
+		"a limit":            {container: memlimit.Limit(10 * gib), limit: 8 * gib, percent: 60},
+		"no limit":           {container: func() (uint64, error) { return 0, memlimit.ErrNoLimit }, limit: math.MaxInt64, percent: 60},
+		"no cgroup":          {container: func() (uint64, error) { return 0, errors.ErrUnsupported }, limit: math.MaxInt64, percent: 60},
+		"GOMEMLIMIT decides": {container: memlimit.Limit(10 * gib), variable: "GOMEMLIMIT", limit: math.MaxInt64, percent: 60},
 		"GOGC decides":       {container: memlimit.Limit(10 * gib), variable: "GOGC", limit: 8 * gib, percent: 100},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -267,6 +267,7 @@ func (r *runner) control(ctx context.Context, config *rest.Config, c *controller
 	var watchErr, policyErr error
 	updates := make(chan watchers.Update, updateBuffer)
 	background.Go(func() { c.Run(loopCtx, updates) })
+	background.Go(func() { collectSoonerOnceSynced(loopCtx, c.Ready) })
 	background.Go(func() {
 		defer stopLeading()
 		watchErr = watch.Run(loopCtx, updates)
