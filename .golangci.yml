@@ -149,6 +149,14 @@ linters:
             - reseat.dev/reseat/internal/move
             - reseat.dev/reseat/internal/placement
           deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
+        pin:
+          files: ["${config-path}/internal/pin/**", "!$test"]
+          list-mode: lax
+          allow:
+            - reseat.dev/reseat/internal/cluster
+            - reseat.dev/reseat/internal/kube
+            - reseat.dev/reseat/internal/move
+          deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
         policy:
           files: ["${config-path}/internal/policy/**", "!$test"]
           list-mode: lax

@@ -47,6 +47,8 @@ type Options struct {
 	Evictor Evictor
 	Writer  Writer
 	Store   Store
+	// Pinner is nil unless pins are to be set.
+	Pinner pinner
 	// Sampler is needed only by a policy that reads measured usage.
 	Sampler  Sampler
 	Recorder *telemetry.Recorder
@@ -137,6 +139,7 @@ func (c *Controller) step() time.Time {
 	leads := c.leadership != nil && !c.loop.retired
 	if leads {
 		next = move.Earliest(next, c.review(time.Now()))
+		next = move.Earliest(next, c.reviewPins(time.Now()))
 	}
 	if leads && c.cache == cacheCurrent {
 		next = move.Earliest(next, c.tickInterval(time.Now()))

@@ -142,6 +142,12 @@ func moveFields(m *move.Move) []any {
 	if len(m.Steer) > 0 {
 		fields = append(fields, "steer", m.Steer)
 	}
+	if m.Pinned {
+		fields = append(fields, "pinned", true, "reserved", m.Reservation != move.NoReservation)
+	}
+	if m.AskedBy != "" {
+		fields = append(fields, "askedBy", m.AskedBy)
+	}
 	return fields
 }
 

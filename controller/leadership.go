@@ -29,6 +29,9 @@ type leadership struct {
 	stateless bool
 	// breakerWasOpen is the breaker's state as it was last logged.
 	breakerWasOpen bool
+	pins           pinState
+	// pinRefused asks for the webhook to be probed.
+	pinRefused chan struct{}
 	// due are the moves whose eviction is to be sent at the end of this step.
 	due []*move.Move
 	// unsaved says that the state has changed since lastSave, when it was handed to the store.
@@ -46,6 +49,10 @@ func (c *Controller) Lead(ctx context.Context, term *Term) error {
 	}
 	if c.options.Once {
 		c.awaitSlowClocks(ctx)
+	}
+	var webhookFault error
+	if c.pins() {
+		webhookFault = c.awaitWebhook(ctx)
 	}
 	saved, warning := c.options.Store.Load(ctx)
 	if ctx.Err() != nil {
@@ -67,10 +74,13 @@ func (c *Controller) Lead(ctx context.Context, term *Term) error {
 	defer keeping.Wait()
 	defer stopKeeping()
 
-	r := &leadership{term: term, stateless: errors.Is(warning, state.ErrForbidden)}
+	r := &leadership{term: term, stateless: errors.Is(warning, state.ErrForbidden), pinRefused: make(chan struct{}, 1)}
 	r.ctx, r.finish = context.WithCancel(ctx)
 	defer r.finish()
 	c.do(func() { c.startLeading(r, &saved, throttleUnknown) })
+	if c.pins() {
+		c.tendPins(r, webhookFault)
+	}
 	<-r.ctx.Done()
 	c.do(c.stopLeading)
 	r.calls.Wait()

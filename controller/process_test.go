@@ -56,6 +56,8 @@ func withSurge(o *Options) { o.Surge = true }
 
 func withSteering(o *Options) { o.Steer = true }
 
+func withPins(o *Options) { o.Pin, o.Pinner = true, simulatedPinner{o.Store.(*connection)} }
+
 func withRate(qps float64, burst int) option { return func(o *Options) { o.QPS, o.Burst = qps, burst } }
 
 // run starts reseat with its defaults, and lets it make its first pass.
@@ -82,6 +84,9 @@ func (w *world) standBy(changes ...option) *process {
 	w.change(func() {
 		api.list()
 		w.connections = append(w.connections, api)
+		if options.Pin {
+			w.after(gateDelay, w.liftGates)
+		}
 	})
 
 	logged := klog.NewContext(context.Background(), funcr.New(func(_, line string) {

@@ -226,6 +226,9 @@ func tellWith(t *testing.T, seed uint64, tally *tally, between func(story, *proc
 		if s.chance(3) {
 			r.options = append(r.options, withSteering)
 		}
+		if seed%3 == 0 {
+			r.options = append(r.options, withPins)
+		}
 		if s.chance(3) {
 			late := func() time.Duration { return pick(s, 0, 50*time.Millisecond, maxLag) }
 			r.options = append(r.options, withLag(map[cluster.Kind]time.Duration{
@@ -308,8 +311,8 @@ func TestAnyClusterComesToRestWithinTheRules(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { tell(t, seed, tally) })
 	}
 	t.Logf("%+v", *tally)
-	if tally.moves < tally.clusters || tally.surges == 0 || tally.steered == 0 {
-		t.Error("so few pods moved, surged or were steered that the stories test little")
+	if tally.moves < tally.clusters || tally.surges == 0 || tally.steered == 0 || tally.pinned == 0 {
+		t.Error("so few pods moved, surged, were steered or were pinned that the stories test little")
 	}
 }
 
@@ -349,7 +352,7 @@ func TestQuestionsChangeNoDecision(t *testing.T) {
 
 // tally sums up many stories.
 type tally struct {
-	clusters, moves, surges, steered int
+	clusters, moves, surges, steered, pinned int
 	// rebalanced counts the clusters that ran Rebalance, and missed those of them
 	// that came to rest with a helpful move unmade, for these reasons.
 	rebalanced, missed int
@@ -366,6 +369,9 @@ func (t *tally) count(evictions []eviction) {
 		}
 		if len(e.move.Steer) > 0 {
 			t.steered++
+		}
+		if e.move.Pinned {
+			t.pinned++
 		}
 	}
 }

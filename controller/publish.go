@@ -3,6 +3,7 @@ package controller
 import (
 	"time"
 
+	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/telemetry"
 	"reseat.dev/reseat/strategies"
 )
@@ -23,6 +24,7 @@ func (c *Controller) publish(now time.Time) time.Time {
 		QueueDepth: c.queue.Len(), Tokens: limiter.Tokens(now), InFlight: limiter.InFlight(),
 		Holds: c.holds.byReason(), Imbalance: c.imbalance(), OptedIn: c.report.namespaces.optedIn,
 		Leader: c.leadership != nil, Paused: c.planner.Paused(), BreakerOpen: limiter.Breaker.Open(),
+		OldestGate: cluster.OldestPinGate(c.cluster), PinsFailing: c.leadership != nil && c.leadership.pins == pinsFailing,
 		WatchesHealthy: c.cache == cacheCurrent, DryRun: c.planner.DryRun(), PolicyRejected: c.report.policyProblems != "",
 	}
 	c.report.Publish(gauges)

@@ -77,6 +77,14 @@ var plots = map[string]plot{
 	"pods surge": {cluster: func(w *world) {
 		w.deploySingles(Pod("solo").Annotate(cluster.MarkSurge, "true"), 3, "n1")
 	}, options: []option{withSurge, withRate(0.2, 1)}, most: 3},
+	"pods are pinned": {cluster: func(w *world) {
+		w.setNodes(Node("n3"))
+		w.deploy(Pod("ballast").Requests("2", "4Gi"), "n2")
+		w.deploy(Pod("web"), "n1")
+		w.deploy(Pod("db").OwnedBy(cluster.KindStatefulSet, "db"), "n1")
+		w.deploy(Pod("wiki").Annotate(cluster.MarkSurge, "true"), "n1")
+		w.setNodes(Node("n3").Condition("KernelDeadlock", "True"))
+	}, options: []option{withPins, withSurge, withRate(0.2, 1)}, most: 3},
 	"a StatefulSet moves": {cluster: func(w *world) {
 		w.deploy(Pod("db").OwnedBy(cluster.KindStatefulSet, "db"), "n1", "n1", "n1")
 		w.setMinReady("db", 20*time.Second)

@@ -58,6 +58,9 @@ func (c *Controller) banners(now time.Time) []status.Banner {
 	if hold := c.tracker.Limiter().Breaker.Hold(); hold != nil {
 		add(status.Banner{Kind: status.Tripped, Detail: "Ready pods stay, because " + hold.Detail + ". Mend what stops them, or resume.", Command: "reseat resume"})
 	}
+	if obstacle := c.tracker.PinObstacle(now); obstacle != nil && c.pins() && c.leadership != nil {
+		add(status.Banner{Kind: status.PinsFailing, Detail: "Landings are only predicted, because " + obstacle.Detail + ".", Until: obstacle.Until})
+	}
 	if c.report.policyProblems != "" {
 		add(status.Banner{Kind: status.PolicyRejected, Detail: "The last good policy stays in force.\n" + c.report.policyProblems})
 	}

@@ -203,9 +203,12 @@ func (w *world) temporaryWrites() (names []string) {
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(w.pods)) {
-			if pod := w.pods[name].Shrunk(); pod.Released() && !pod.Terminating {
+			if pod := w.pods[name].Shrunk(); (pod.Released() || pod.PinGated) && !pod.Terminating {
 				names = append(names, name)
 			}
+		}
+		for _, pin := range w.pins {
+			names = append(names, pin.Key().String())
 		}
 	})
 	return names

@@ -190,7 +190,7 @@ func (w *world) create(a *app, ordinal int) bool {
 		w.after(time.Minute, func() { w.reconcile(name) })
 		return false
 	}
-	w.setPod(a.next(ordinal).Created(time.Now().Truncate(time.Second)).On(""))
+	w.setPod(w.gate(a.next(ordinal).Created(time.Now().Truncate(time.Second)).On("")))
 	return true
 }
 

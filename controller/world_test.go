@@ -55,6 +55,7 @@ type world struct {
 	apps        map[string]*app
 	budgeted    []string
 	pods        map[string]PodBuilder
+	pins        []*worldPin
 	evictions   []eviction
 	calls       int
 	// steps counts the API calls and watch deliveries so far. atStep is closed when that reaches awaitedStep.
@@ -73,6 +74,8 @@ type quirks struct {
 	fate        func(pod PodBuilder) fate
 	answer      func(m *move.Move) (evictor.Answer, bool)
 	refuseWrite func(*move.Write) bool
+	// webhookUnreached and ignoreNominations are the two ways in which pins fail.
+	webhookUnreached, ignoreNominations bool
 }
 
 type eviction struct {
@@ -169,10 +172,10 @@ func (w *world) plainNodes(names ...string) {
 func (w *world) schedule() {
 	pending := slices.SortedFunc(w.truth.Unscheduled(), func(a, b *cluster.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	for _, waiting := range pending {
-		pod, node := w.pods[waiting.Name], ""
-		if winners := w.scheduler.Predict(waiting.PodClass, placement.Options{}).Winners; len(winners) > 0 {
-			node = winners[w.diceFor(waiting.Name).IntN(len(winners))].Name
+		if waiting.Gated {
+			continue
 		}
+		pod, node := w.pods[waiting.Name], w.choose(waiting)
 		if w.quirks.redirect != nil {
 			node = w.quirks.redirect(waiting.Labels["app"])
 		}
@@ -181,6 +184,26 @@ func (w *world) schedule() {
 			w.admit(pod)
 		}
 	}
+}
+
+// choose tries a nominated node first, and keeps the room of other nominated pods free.
+func (w *world) choose(pod *cluster.Pod) (node string) {
+	var nominated placement.Reservations
+	for other := range w.truth.Unscheduled() {
+		if to := w.truth.Node(other.Nominated); to != nil && other != pod {
+			nominated.Add(other.PodClass, []*cluster.NodeState{to})
+		}
+	}
+	prediction := w.scheduler.Predict(pod.PodClass, placement.Options{Reserved: &nominated, Explain: pod.Nominated != ""})
+	if to := w.truth.Node(pod.Nominated); to != nil && prediction.Nodes != nil && !w.quirks.ignoreNominations {
+		if verdict := prediction.VerdictOn(to); verdict.Filter == "" && !verdict.Reserved {
+			return to.Name
+		}
+	}
+	if len(prediction.Winners) == 0 {
+		return ""
+	}
+	return prediction.Winners[w.diceFor(pod.Name).IntN(len(prediction.Winners))].Name
 }
 
 func (w *world) evicted() (evictions []eviction) {

@@ -24,9 +24,11 @@ var writeMessages = map[move.Action]string{
 	move.PutBack: "Put pod back",
 	move.Steer:   "Tainted node, to steer replacements away from it",
 	move.Unsteer: "Lifted the steering taint",
+	move.SetPin:  "Set a pin",
+	move.Unpin:   "Ended a pin",
 }
 
-// advance makes the calls that surges and steered moves are ready for.
+// advance makes the calls that surges, steered moves and pinned ones are ready for.
 func (c *Controller) advance(progress *tracker.Progress) {
 	for _, w := range progress.Writes {
 		leader := c.leadership
@@ -47,7 +49,11 @@ func (c *Controller) write(ctx context.Context, term *Term, w *move.Write, answe
 	sent := time.Now()
 	refusal := move.Holdf(move.WatchesBroken, move.OnCalm, "this process is no longer the leader")
 	if term.Held() {
-		refusal = c.options.Writer.Write(ctx, w)
+		writer := c.options.Writer
+		if w.Pin != nil {
+			writer = c.options.Pinner
+		}
+		refusal = writer.Write(ctx, w)
 		c.report.Wrote(w, sent, time.Now(), refusal)
 	}
 	c.do(func() { answered(w, refusal) })
@@ -55,6 +61,9 @@ func (c *Controller) write(ctx context.Context, term *Term, w *move.Write, answe
 
 func (c *Controller) wrote(w *move.Write, refusal *move.Hold) {
 	c.logWrite(w, refusal)
+	if w.Action == move.SetPin && refusal != nil {
+		c.doubtWebhook()
+	}
 	c.changedState()
 	c.wake(move.OnMoves)
 	for _, m := range c.tracker.Wrote(w, refusal, time.Now()) {
@@ -64,9 +73,12 @@ func (c *Controller) wrote(w *move.Write, refusal *move.Hold) {
 
 func (c *Controller) logWrite(w *move.Write, refusal *move.Hold) {
 	var fields []any
+	log := c.report.log
 	switch {
 	case w.Action == move.Release:
 		fields = moveFields(w.Move)
+	case w.Pin != nil: // the move's own line says that it is pinned
+		fields, log = []any{"pod", klog.KRef(w.Move.Pod.Namespace, w.Move.Pod.Name), "node", w.Pin.Node}, log.V(1)
 	case w.Pod != nil:
 		fields = []any{"pod", klog.KRef(w.Pod.Namespace, w.Pod.Name)}
 	default:
@@ -74,13 +86,13 @@ func (c *Controller) logWrite(w *move.Write, refusal *move.Hold) {
 	}
 	switch {
 	case refusal == nil:
-		c.report.log.Info(writeMessages[w.Action], fields...)
+		log.Info(writeMessages[w.Action], fields...)
 	case w.Action.Undoes(): // the others become holds, which are logged as such
 		c.report.log.Info("Warning: a temporary write is not undone yet", append(fields, "detail", refusal.Detail, "fix", refusal.Fix)...)
 	}
 }
 
-// undoWrites leaves no pod released and no node tainted when this process stops leading.
+// undoWrites leaves no pod released, no node tainted and no pin set when this process stops leading.
 func (c *Controller) undoWrites(ctx context.Context, term *Term) {
 	var writes []*move.Write
 	c.do(func() { writes = c.tracker.Abandon(time.Now()) })

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -68,6 +69,15 @@ func TestKustomizeMatchesTheChart(t *testing.T) {
 			t.Errorf("%s (-chart +kustomize):\n%s", kind, diff)
 		}
 	}
+
+	overlay := filepath.Dir(bed.File(t, "kustomization.yaml", "resources: [kustomize/deployment]\ncomponents: [kustomize/pin]"))
+	if err := os.CopyFS(filepath.Join(overlay, "kustomize"), os.DirFS(filepath.Join(bed.Root(t), "deploy", "kustomize"))); err != nil {
+		t.Fatal(err)
+	}
+	chart := essence(helmTemplate(t, "--no-hooks", "--set=pin=true,pinCertificate.certManager=true").Succeeds())
+	if diff := cmp.Diff(chart, essence(bed.Exec(t, bed.Tool(t, "kustomize"), nil, "build", overlay).Succeeds())); diff != "" {
+		t.Errorf("with pins (-chart +kustomize):\n%s", diff)
+	}
 }
 
 func TestChartGrantsARightOnlyWithItsFeature(t *testing.T) {
@@ -101,6 +111,8 @@ func TestChartGrantsARightOnlyWithItsFeature(t *testing.T) {
 		"kind=CronJob":                    once,
 		"dryRun=true,surge=true":          nil,
 		"surge=true":                      slices.Concat(usual, []string{"patch pods"}),
+		"dryRun=true,pin=true":            nil,
+		"pin=true":                        slices.Concat(usual, []string{"patch pods", "patch pods/status", "create pods", "delete pods", "update configmaps reseat-pins"}),
 		"steer=true":                      slices.Concat(usual, []string{"patch nodes"}),
 		"rbac.deletePods=true":            slices.Concat(usual, []string{"delete pods"}),
 		"rbac.annotatePods=true":          slices.Concat(usual, []string{"patch pods"}),

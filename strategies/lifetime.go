@@ -60,7 +60,7 @@ func (*Lifetime) Rank() move.Rank { return move.CleanUp }
 func (s *Lifetime) Concerns(_ *View, change move.Change) []move.Scope {
 	what := move.PodCreated | move.PodArrived | move.PodEdited
 	if len(s.States)+len(s.Conditions)+len(s.ExitCodes) > 0 {
-		what |= move.PodState
+		what |= move.PodState | move.PodRestarted
 	}
 	if change.Is(what) && s.Covers(change.Pod().Namespace, change.Pod().Labels) {
 		return ownWorkload(change)

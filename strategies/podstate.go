@@ -15,11 +15,13 @@ func (c containers) count(container cluster.StoppedContainer) bool {
 		container.Kind == cluster.InitContainer && c.init || container.Kind == cluster.EphemeralContainer && c.ephemeral
 }
 
-// stoppedFor reports whether a container is waiting or terminated for one of the reasons.
+// stoppedFor reports whether a container is waiting or terminated for one of the reasons. A kubelet
+// restarts an OOM-killed container within moments, so for that reason its last state counts too.
 func (c containers) stoppedFor(pod *cluster.Pod, reasons []string) bool {
-	return slices.ContainsFunc(pod.Stopped(), func(container cluster.StoppedContainer) bool {
+	matches := func(container cluster.StoppedContainer) bool {
 		return c.count(container) && slices.Contains(reasons, container.Reason)
-	})
+	}
+	return pod.Detail != nil && (slices.ContainsFunc(pod.Detail.Stopped, matches) || slices.ContainsFunc(pod.Detail.OOMKilled, matches))
 }
 
 // exitedWith reports whether a container is terminated with one of the codes.

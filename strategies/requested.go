@@ -22,10 +22,6 @@ func (Requested) Rank() move.Rank { return move.HardRule }
 // Covers implements Strategy.
 func (Requested) Covers(string, map[string]string) bool { return true }
 
-func asksForMove(marks cluster.Marks) bool {
-	return len(marks) > 0 && marks.Is(cluster.MarkMove, "true")
-}
-
 func beingCleared(node *cluster.NodeState) bool { return node != nil && node.BeingCleared }
 
 func (v *View) nodesBeingCleared() (names []string) {
@@ -40,7 +36,7 @@ func (v *View) nodesBeingCleared() (names []string) {
 // AskedToMove reports whether a request covers the pod, which is on that node. A
 // node's request leaves out the pods that belong to the node.
 func AskedToMove(pod *cluster.Pod, node *cluster.NodeState) bool {
-	return asksForMove(pod.Marks) || beingCleared(node) && !pod.BelongsToNode()
+	return pod.Marks.AsksForMove() && pod.Marks.MoveTo() != pod.Node || beingCleared(node) && !pod.BelongsToNode()
 }
 
 // Concerns implements Strategy.
@@ -69,14 +65,19 @@ func (Requested) Propose(v *View, workload cluster.Key) {
 		}
 		proposal := Proposal{
 			Rank: move.HardRule, Why: "its node is annotated " + cluster.MarkMove, Vacating: vacating(),
-			Helps: func(to *cluster.NodeState) bool { return !beingCleared(to) },
+			Helps: func(to *cluster.NodeState) bool { return !beingCleared(to) }, AskedBy: node.Marks[cluster.MarkMoveBy],
+		}
+		if only := pod.Marks.MoveTo(); only != "" && only != pod.Node {
+			proposal.Why, proposal.Only, proposal.AskedBy, proposal.Relapse = "it is annotated "+cluster.MarkMoveTo+": "+only, only, pod.Marks[cluster.MarkMoveBy], true
+			proposal.Helps = func(to *cluster.NodeState) bool { return to.Name == only }
+			return proposal, true
 		}
 		if beingCleared(node) && !pod.BelongsToNode() {
 			return proposal, true
 		}
 		// In an owner's template the annotation would move every replacement too.
 		owner := v.Owner(pod.OwnerKey())
-		proposal.Why, proposal.Relapse = "it is annotated "+cluster.MarkMove, owner == nil
+		proposal.Why, proposal.AskedBy, proposal.Relapse = "it is annotated "+cluster.MarkMove, pod.Marks[cluster.MarkMoveBy], owner == nil
 		if owner != nil && owner.Restless {
 			proposal.Wait = move.Holdf(move.WouldNotHelp, 0, "its owner's template has the annotation, so the replacement would ask to move as well").
 				Fixf("remove %s from the template of %s", cluster.MarkMove, workload)

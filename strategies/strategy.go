@@ -56,6 +56,10 @@ type Proposal struct {
 	// Helps reports whether landing on a node would mend or lessen the fault. If it is nil, any other node would,
 	// and for a clean-up so would the pod's own.
 	Helps func(to *cluster.NodeState) bool
+	// Only names the one node that someone has asked for, or is "". That goes before the pod's own preferences.
+	Only string
+	// AskedBy is who says that they asked for the move, or "".
+	AskedBy string
 	// Leaves is the topology key of the domain that the pod should leave, if that
 	// is more than its node.
 	Leaves string
@@ -116,7 +120,7 @@ type View struct {
 	Now time.Time
 	// DownGrace is how long a node that went down keeps its share of the pods.
 	DownGrace time.Duration
-	// Steering says that the planner may taint the nodes that pods are to leave.
+	// Steering says that the planner can keep replacements off the nodes that pods are to leave, by a pin or a taint.
 	Steering bool
 	// SpreadByDefault says that DefaultSpread may have constraints for some pod.
 	SpreadByDefault bool

@@ -1,4 +1,4 @@
-// Package evictor makes pods leave. It is the only writer of pods and nodes.
+// Package evictor makes pods leave. It also makes surge's and steering's writes to pods and nodes.
 package evictor
 
 import (

@@ -21,6 +21,8 @@ type Config struct {
 	Surge bool
 	// Steer lets nodes be tainted, where the scheduler would otherwise defeat a move.
 	Steer bool
+	// Pin lets reseat choose a replacement's node, and reserve room there.
+	Pin bool
 	// Installation tells this reseat's temporary writes from those of another.
 	Installation string
 	// Interval is --descheduling-interval, which is also the default limitWindow.
@@ -49,13 +51,13 @@ func DefaultConfig() Config {
 
 func (c *Config) forRules() rules.Flags {
 	return rules.Flags{
-		OptOut: c.NamespaceMode == OptOut, Once: c.Once, Surge: c.Surge, Steer: c.Steer,
+		OptOut: c.NamespaceMode == OptOut, Once: c.Once, Surge: c.Surge, Steer: c.Steer, Pin: c.Pin,
 		Interval: c.Interval, DownGrace: c.DownGrace, MoveTimeout: c.MoveTimeout, RateLimits: c.Config,
 	}
 }
 
 func (c *Config) forTracker() tracker.Config {
-	return tracker.Config{Config: c.Config, MoveTimeout: c.MoveTimeout, Probation: c.Probation, Steer: c.Steer, Installation: c.Installation}
+	return tracker.Config{Config: c.Config, MoveTimeout: c.MoveTimeout, Probation: c.Probation, Steer: c.Steer, Pin: c.Pin, Installation: c.Installation}
 }
 
 // NamespaceMode says what a namespace with no annotation means.

@@ -86,7 +86,7 @@ func (p *Planner) SetPolicy(next *policy.Policy) {
 	}
 	for i := range profiles {
 		enable(strategies.Requested{}, move.Requested, &profiles[i])
-		if p.config.Steer {
+		if p.config.Steer || p.config.Pin {
 			enable(takeBack{p.tracker, profiles[i].Name}, move.TakeBack, &profiles[i])
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/rules"
 	"reseat.dev/reseat/internal/search"
+	"reseat.dev/reseat/internal/textutil"
 	"reseat.dev/reseat/internal/tracker"
 	"reseat.dev/reseat/ratelimit"
 	"reseat.dev/reseat/strategies"
@@ -17,6 +18,9 @@ import (
 
 // budgetLag is how long a disruption budget may take to count a Ready replacement.
 const budgetLag = 5 * time.Second
+
+// longestUserName bounds what a record keeps of who asked for a move.
+const longestUserName = 128
 
 // modeState is what real moves and a dry run's moves each keep apart.
 type modeState struct {
@@ -159,6 +163,7 @@ func (r *run) accept(c *rules.Candidate, goal move.Goal) {
 		Rank: c.Rank, Why: c.Why, Goal: goal, To: c.To(), Winners: make([]string, len(c.Prediction.Winners)),
 		Landings: c.Prediction.Landings, Leaves: c.Leaves, Tie: c.Tie, Replaced: c.Replaced(),
 		Method: rules.Method(r.Context, c), Steer: rules.SteeredNodes(r.Context, c), GracePeriod: r.Policy.GracePeriodSeconds, Decided: r.Now,
+		Pinned: c.Pinned, Reservation: c.Reservation, AskedBy: textutil.Clip(c.AskedBy, longestUserName),
 	}
 	for i, node := range c.Prediction.Winners {
 		m.Winners[i] = node.Name

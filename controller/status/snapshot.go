@@ -41,6 +41,7 @@ const (
 	Tripped         BannerKind = "tripped"
 	PolicyRejected  BannerKind = "policyRejected"
 	Paused          BannerKind = "paused"
+	PinsFailing     BannerKind = "pinsFailing"
 	Standby         BannerKind = "standby"
 	NoNamespace     BannerKind = "noNamespace"
 	DryRun          BannerKind = "dryRun"

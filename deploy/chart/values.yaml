@@ -29,6 +29,11 @@ dryRun: false
 surge: false
 # Taint a node PreferNoSchedule while its pods leave. Grants patch on nodes.
 steer: false
+# Choose a replacement's node, and reserve its room. Adds an admission webhook that fails open, and grants patch on pods.
+pin: false
+pinCertificate:
+  # Have cert-manager issue the webhook's certificate. Otherwise Helm makes one.
+  certManager: false
 throttle:
   qps: 1
   burst: 5
@@ -68,6 +73,8 @@ timeout: 10m
 
 rbac:
   create: true
+  # Where reseat may patch pods, a ValidatingAdmissionPolicy limits that to the fields that it writes.
+  admissionPolicy: true
   # Rights that only some policies need.
   # For evictionPolicy: Delete, which bypasses disruption budgets.
   deletePods: false

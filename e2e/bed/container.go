@@ -10,7 +10,7 @@ import (
 )
 
 // RunContainer starts reseat as a kubelet would start the pod's container: with its arguments, its variables, its
-// ConfigMaps and its ServiceAccount's token. The flags follow the pod's own.
+// ConfigMaps, its Secrets and its ServiceAccount's token. The flags follow the pod's own.
 func (c *Cluster) RunContainer(pod *corev1.Pod, flags ...string) *Reseat {
 	c.t.Helper()
 	container := &pod.Spec.Containers[0]
@@ -27,8 +27,12 @@ func (c *Cluster) RunContainer(pod *corev1.Pod, flags ...string) *Reseat {
 	}
 	for _, mount := range container.VolumeMounts {
 		for i := range pod.Spec.Volumes {
-			if volume := &pod.Spec.Volumes[i]; volume.Name == mount.Name && volume.ConfigMap != nil {
+			switch volume := &pod.Spec.Volumes[i]; {
+			case volume.Name != mount.Name:
+			case volume.ConfigMap != nil:
 				substitutions = append(substitutions, mount.MountPath, c.mountConfigMap(pod.Namespace, volume.ConfigMap))
+			case volume.Secret != nil:
+				substitutions = append(substitutions, mount.MountPath, c.mountSecret(pod.Namespace, volume.Secret.SecretName))
 			}
 		}
 	}
@@ -53,6 +57,17 @@ func (c *Cluster) mountConfigMap(namespace string, source *corev1.ConfigMapVolum
 	dir = c.t.TempDir()
 	for name, content := range files {
 		c.Must(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	}
+	return dir
+}
+
+func (c *Cluster) mountSecret(namespace, name string) (dir string) {
+	c.t.Helper()
+	secret, err := c.Client.CoreV1().Secrets(namespace).Get(c.t.Context(), name, metav1.GetOptions{})
+	c.Must(err)
+	dir = c.t.TempDir()
+	for name, content := range secret.Data {
+		c.Must(os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
 	return dir
 }

@@ -109,13 +109,14 @@ type recorder struct {
 	ready, lowest map[string]int
 	evicted       map[types.UID]bool
 	histories     map[types.UID][]string
+	gated         map[types.UID]GatedPod
 	moves         []Move
 }
 
 func newRecorder(namespace string) *recorder {
 	return &recorder{
 		namespace: namespace, pods: map[types.UID]*corev1.Pod{}, histories: map[types.UID][]string{},
-		ready: map[string]int{}, lowest: map[string]int{}, evicted: map[types.UID]bool{},
+		ready: map[string]int{}, lowest: map[string]int{}, evicted: map[types.UID]bool{}, gated: map[types.UID]GatedPod{},
 	}
 }
 
@@ -178,6 +179,7 @@ func (r *recorder) observe(object any, gone bool) {
 	before, known := r.pods[pod.UID]
 	r.pods[pod.UID] = pod
 	r.histories[pod.UID] = extendHistory(r.histories[pod.UID], pod)
+	r.observeGate(pod)
 	if gone {
 		delete(r.pods, pod.UID)
 	}

@@ -45,6 +45,8 @@ var rows = []struct{ figure, title string }{
 	{"passes latency p99", "… p99 during full passes"},
 	{"refill latency p99", "… p99 while a drained node is open again"},
 	{"measured latency p99", "… p99 while sampling usage"},
+	{"webhook review p50", "Webhook's answer at 200 pods a second during full passes, median, ms"},
+	{"webhook review p99", "… p99"},
 	{"reseat join", "Fifty nodes settled to first decision, ms"},
 	{"reseat churn CPU", "CPU under churn, % of a core"},
 	{"every churn CPU", "… with eleven strategies, and pods held for want of room"},

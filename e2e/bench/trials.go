@@ -65,6 +65,8 @@ type trial struct {
 	steps  []step
 	// measured serves metrics.k8s.io, and packs has the scheduler favour full nodes.
 	measured, packs bool
+	// pins has the subject serve its webhook.
+	pins bool
 	// repeated trials are started so many times that one noisy start doesn't decide how a cost seems to grow.
 	repeated bool
 }
@@ -97,6 +99,7 @@ var trials = []trial{
 	{name: "packing", on: standardAndLarge, policy: packingPolicy, packs: true, steps: []step{startUp}},
 	{name: "measured", on: standardAndLarge, policy: measuredPolicy, measured: true, steps: []step{startUp, {"poll", (*session).poll, nil}, latency, takePeak}},
 	{name: "passes", on: standardAndLarge, args: []string{"--descheduling-interval=100ms"}, steps: []step{{"first pass", (*session).outlastStart, nil}, latency}},
+	{name: "webhook", on: standardAndLarge, pins: true, args: []string{"--descheduling-interval=100ms"}, steps: []step{{"first pass", (*session).outlastStart, nil}, {"review", (*session).review, nil}}},
 	{name: "refill", on: standardAndLarge, steps: []step{{"first pass", (*session).outlastStart, nil}, {"reopen", (*session).reopen, nil}, latency}},
 	{name: "reseat", repeated: true, steps: []step{startUp, rest, drain, latency, churn, join, takePeak, relist}},
 }
@@ -106,6 +109,7 @@ type session struct {
 	*world
 	*subject
 	options *options
+	webhook *webhook
 	trial   string
 	figures figures
 	// nextNode is the last node that was tainted.
@@ -137,6 +141,15 @@ func (o *options) runTrial(ctx context.Context, w *world, t trial, results figur
 			args = append(args, "--"+flag+"="+name)
 		}
 	}
+	var served *webhook
+	if t.pins {
+		var flags []string
+		var err error
+		if served, flags, err = newWebhook(o.out); err != nil {
+			return err
+		}
+		args = append(args, flags...)
+	}
 	if t.measured {
 		stop, err := w.serveMetrics(ctx)
 		if err != nil {
@@ -151,7 +164,7 @@ func (o *options) runTrial(ctx context.Context, w *world, t trial, results figur
 	}
 	running, err := launch(file+".log", t.env, program, args...)
 	if err == nil {
-		err = (&session{world: w, subject: running, options: o, trial: t.name, figures: results}).run(ctx, t.steps)
+		err = (&session{world: w, subject: running, options: o, webhook: served, trial: t.name, figures: results}).run(ctx, t.steps)
 		running.Kill()
 	}
 	stopReplacing()

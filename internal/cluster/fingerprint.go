@@ -56,7 +56,7 @@ func (f *fingerprint) class(pod *corev1.Pod) {
 	f.pairs(pod.Labels, nil)
 	f.pairs(pod.Annotations, isMark)
 	repeated(f, pod.OwnerReferences)
-	f.flags(isStatic(pod), len(spec.SchedulingGates) > 0, len(spec.ResourceClaims) > 0,
+	f.flags(isStatic(pod), len(spec.SchedulingGates) > 0, HasGate(pod, PinGate), len(spec.ResourceClaims) > 0,
 		spec.Priority != nil, spec.Affinity != nil, spec.Resources != nil)
 	if spec.Priority != nil {
 		f.number(int64(*spec.Priority))

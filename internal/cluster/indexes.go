@@ -25,7 +25,7 @@ const (
 	IndexAntiAffinity
 	// IndexSpread is a topology spread constraint of the pod's own.
 	IndexSpread
-	// IndexMoveMark is MarkMove, with any value.
+	// IndexMoveMark is a request to move.
 	IndexMoveMark
 	// IndexSharesNode is two of the workload's pods on one node.
 	IndexSharesNode
@@ -47,7 +47,7 @@ func (p *Pod) ownIndexes() indexes {
 		IndexFailed: p.Phase == corev1.PodFailed, IndexRestarted: p.AllRestarts() > 0,
 		IndexChoosesNodes: p.Rules.Requires() || p.Rules.Prefers(),
 		IndexAffinity:     len(p.Affinity) > 0, IndexAntiAffinity: len(p.AntiAffinity) > 0, IndexSpread: len(p.Spread) > 0,
-		IndexMoveMark: p.Marks.Has(MarkMove),
+		IndexMoveMark: p.Marks.AsksForMove(),
 	}
 }
 

@@ -13,6 +13,9 @@ type Marks map[string]string
 const (
 	MarkEnabled = "reseat.dev/enabled"
 	MarkMove    = "reseat.dev/move"
+	// MarkMoveTo asks for a pod to move to one node, and MarkMoveBy says who asked for a move.
+	MarkMoveTo  = "reseat.dev/move-to"
+	MarkMoveBy  = "reseat.dev/move-by"
 	MarkSurge   = "reseat.dev/surge"
 	MarkWindows = "reseat.dev/windows"
 )
@@ -43,6 +46,12 @@ func (m Marks) Has(key string) bool {
 func (m Marks) Is(key, value string) bool {
 	return strings.EqualFold(strings.TrimSpace(m[key]), value)
 }
+
+// MoveTo returns the node that a pod asks to move to, or "".
+func (m Marks) MoveTo() string { return strings.TrimSpace(m[MarkMoveTo]) }
+
+// AsksForMove reports whether a pod asks to move, to one node or to any.
+func (m Marks) AsksForMove() bool { return len(m) > 0 && (m.Is(MarkMove, "true") || m.MoveTo() != "") }
 
 // LeavingInBackground reports whether the pod has been asked to leave, and something
 // other than the kubelet is to remove it.

@@ -78,9 +78,14 @@ type Detail struct {
 	Stopped []StoppedContainer
 	// LastCrash is the latest failure from which a container was restarted, or zero.
 	LastCrash Crash
+	// OOMKilled are the containers whose last run, before the present one, ended for want of memory.
+	OOMKilled []StoppedContainer
 	// Finalizers are kept only for a pod that is terminating.
 	Finalizers []string
 }
+
+// OOMKilled is the reason for which a container ends when it runs out of memory.
+const OOMKilled = "OOMKilled"
 
 // Crash is the end of a container that failed by itself, and not because its node went down.
 type Crash struct {
@@ -221,6 +226,9 @@ func (d *Detail) read(statuses []corev1.ContainerStatus, kind ContainerKind) (re
 		// After a boot, the kubelet gives Unknown as the reason for which every container ended.
 		if last := statuses[i].LastTerminationState.Terminated; last != nil && last.Reason != "Unknown" && !last.FinishedAt.Time.Before(d.LastCrash.At) {
 			d.LastCrash = Crash{intern(cmp.Or(last.Reason, "Error")), last.ExitCode, last.FinishedAt.Time}
+		}
+		if last := statuses[i].LastTerminationState.Terminated; last != nil && last.Reason == OOMKilled {
+			d.OOMKilled = append(d.OOMKilled, StoppedContainer{Kind: kind, Reason: OOMKilled, Terminated: true, ExitCode: last.ExitCode})
 		}
 		switch state := &statuses[i].State; {
 		case state.Waiting != nil:

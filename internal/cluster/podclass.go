@@ -64,8 +64,10 @@ type Template struct {
 	RestartPolicy corev1.RestartPolicy
 
 	// Static marks a static pod or its mirror.
-	Static         bool
-	Gated          bool
+	Static bool
+	Gated  bool
+	// PinGated says that one of its scheduling gates is PinGate.
+	PinGated       bool
 	ResourceClaims bool
 	// SizeUnknown says that Fresh is only a guess. Only the result of Cluster.Replacement can have it.
 	SizeUnknown bool
@@ -168,7 +170,7 @@ func newPodClass(pod *corev1.Pod) *PodClass {
 		Scheduler: intern(cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)), QOS: pod.Status.QOSClass,
 		Fresh: demandOf(pod, false), Lifecycle: lifecycleOf(&pod.Spec),
 		Rules: rulesOf(pod), PodTerms: termsOf(pod), Containers: len(pod.Spec.Containers), Volumes: volumesOf(pod.Spec.Volumes),
-		Static: isStatic(pod), Gated: len(pod.Spec.SchedulingGates) > 0, ResourceClaims: len(pod.Spec.ResourceClaims) > 0,
+		Static: isStatic(pod), Gated: len(pod.Spec.SchedulingGates) > 0, PinGated: HasGate(pod, PinGate), ResourceClaims: len(pod.Spec.ResourceClaims) > 0,
 		Features: featuresOf(&pod.Spec), DeviceResources: deviceResourcesOf(pod), PodGroup: podGroupOf(pod), RestartPolicy: restartPolicyOf(pod),
 	}
 	t.Sidecars = sidecarShare(pod, &t.Fresh.NonZero)

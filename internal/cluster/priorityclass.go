@@ -11,6 +11,16 @@ type PriorityClass struct {
 // Key implements Object.
 func (p *PriorityClass) Key() Key { return Key{Kind: KindPriorityClass, Name: p.Name} }
 
+// PriorityClassOf returns the first by name of the classes that give a priority, or "".
+func PriorityClassOf(c *Cluster, priority int32) (name string) {
+	for class := range List[*PriorityClass](c, KindPriorityClass, "") {
+		if class.Value == priority && (name == "" || class.Name < name) {
+			name = class.Name
+		}
+	}
+	return name
+}
+
 // ShrinkPriorityClass keeps what reseat needs of a PriorityClass.
 func ShrinkPriorityClass(class *schedulingv1.PriorityClass) *PriorityClass {
 	return &PriorityClass{class.Name, class.Value}

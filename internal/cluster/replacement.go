@@ -19,20 +19,20 @@ func (c *Cluster) Replacement(pod *Pod) *PodClass {
 	if owner != nil && (!owner.MakesPods() || owner.KeepsOldRevision(pod)) {
 		owner = nil // its template is not the one that the replacement is made from
 	}
-	class, pin := c.beforeBinding(pod, owner), ""
+	class, nodeName := c.beforeBinding(pod, owner), ""
 	if owner != nil {
-		pin = owner.PinnedTo
+		nodeName = owner.PinnedTo
 	} else if pod.createdBound || pod.Owner.Kind == KindDaemonSet {
-		pin = pod.Node
+		nodeName = pod.Node
 	}
 	fresh, containersOnly, known := c.freshDemand(pod, owner)
 	resized := fresh.Requests.exceeds(&pod.Requests) || pod.Requests.exceeds(&fresh.Requests)
-	if pin == "" && known && !resized && !pod.Marks.Has(MarkMove) {
+	if nodeName == "" && known && !resized && !pod.Marks.AsksForMove() {
 		return class
 	}
 	next := *class
 	next.Demand, next.Fresh, next.ContainersOnly, next.SizeUnknown = fresh, fresh, containersOnly, !known
-	next.PinnedTo, next.Marks = pin, nil
+	next.PinnedTo, next.Marks = nodeName, nil
 	return &next
 }
 

@@ -1,7 +1,10 @@
 package cluster
 
 import (
+	"maps"
+
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Resources is an amount of everything that a node can give out.
@@ -32,6 +35,20 @@ func ResourcesOf(list corev1.ResourceList) Resources {
 		}
 	}
 	return r
+}
+
+// ListOf is the inverse of ResourcesOf. It leaves out the pod slots, and whatever there is none of.
+func ListOf(r *Resources) corev1.ResourceList {
+	list := corev1.ResourceList{
+		corev1.ResourceCPU:              *resource.NewMilliQuantity(r.MilliCPU, resource.DecimalSI),
+		corev1.ResourceMemory:           *resource.NewQuantity(r.Memory, resource.BinarySI),
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(r.Ephemeral, resource.BinarySI),
+	}
+	for name, amount := range r.Scalars {
+		list[name] = *resource.NewQuantity(amount, resource.DecimalSI)
+	}
+	maps.DeleteFunc(list, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
+	return list
 }
 
 // Get returns the amount of one resource, CPU in millicores.

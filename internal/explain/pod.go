@@ -40,7 +40,8 @@ func Pod(s *Scratch, namespace, name string) (move.Explanation, bool) {
 	for _, m := range s.Moves.InFlight() {
 		if m.Pod.UID == pod.UID {
 			e.Verdict, e.Strategy, e.To, e.Method, e.Steer = move.PodMoving, m.Strategy, m.To, m.Method, m.Steer
-			e.Summary = fmt.Sprintf("It is being moved%s%s, because %s.", toward(m.To), manner(m.Method, m.Steer), m.Why)
+			e.Pinned, e.Reserved = m.Pinned, m.Reservation != move.NoReservation
+			e.Summary = fmt.Sprintf("It is being moved%s%s, because %s.", toward(m.To), manner(&e), m.Why)
 			return e, true
 		}
 	}
@@ -144,7 +145,8 @@ func (v *evaluation) conclude(e *move.Explanation) {
 		return
 	}
 	e.Verdict, e.To, e.Method, e.Steer = move.PodMovable, c.To(), rules.Method(ctx, c), rules.SteeredNodes(ctx, c)
-	e.Summary = fmt.Sprintf("It is free to move%s%s, because %s.", toward(e.To), manner(e.Method, e.Steer), c.Why)
+	e.Pinned, e.Reserved = c.Pinned, c.Reservation != move.NoReservation
+	e.Summary = fmt.Sprintf("It is free to move%s%s, because %s.", toward(e.To), manner(e), c.Why)
 	if ctx.ModeOf(e.Namespace) == rules.DryRun {
 		e.Summary += " Its namespace is in a dry run, so that is only reported."
 	}
@@ -157,12 +159,18 @@ func toward(node string) string {
 	return " to " + node
 }
 
-func manner(method move.Method, steer []string) (text string) {
-	if method == move.Surge {
+func manner(e *move.Explanation) (text string) {
+	if e.Method == move.Surge {
 		text = " by surge"
 	}
-	if len(steer) > 0 {
-		text += ", steered off " + strings.Join(steer, ", ")
+	if len(e.Steer) > 0 {
+		text += ", steered off " + strings.Join(e.Steer, ", ")
+	}
+	if e.Pinned {
+		text += ", pinned there"
+	}
+	if e.Reserved {
+		text += " with its room reserved"
 	}
 	return text
 }

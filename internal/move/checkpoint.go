@@ -33,6 +33,8 @@ type Tracking struct {
 	LimitWindow time.Duration `json:"limitWindow,omitempty"`
 	// Healthy says that the old pod was Ready, and had not crashed lately.
 	Healthy bool `json:"healthy,omitempty"`
+	// Pin is nil once the move needs it no longer.
+	Pin *Pin `json:"pin,omitempty"`
 	// Misplaced says that the replacement landed where the move doesn't help.
 	Misplaced bool `json:"misplaced,omitempty"`
 	// ReadyRestarts is the replacement's restart count when it was first seen Ready, or nil.
@@ -76,7 +78,15 @@ type Checkpoint struct {
 	Misses map[string]int       `json:"misses,omitempty"`
 	Nodes  map[string]NodeTrial `json:"nodes,omitempty"`
 	Sizes  []RecentSize         `json:"sizes,omitempty"`
-	Limits Spending             `json:"limits,omitzero"`
+	// PinMisses are the pinned moves in a row that landed elsewhere.
+	PinMisses PinMisses `json:"pinMisses,omitzero"`
+	Limits    Spending  `json:"limits,omitzero"`
+}
+
+// PinMisses counts pins that the scheduler has not honoured.
+type PinMisses struct {
+	Count int       `json:"count"`
+	Last  time.Time `json:"last"`
 }
 
 // NodeTrial is a node that has yet to show that it can run pods.

@@ -28,6 +28,9 @@ type Explanation struct {
 	Method Method `json:"method,omitempty"`
 	// Steer are the nodes that its move taints.
 	Steer []string `json:"steer,omitempty"`
+	// Pinned says that its replacement is nominated to To, and Reserved that its room is held there first.
+	Pinned   bool `json:"pinned,omitempty"`
+	Reserved bool `json:"reserved,omitempty"`
 	// Obstacle is the first thing that keeps the pod from a move that a strategy wants.
 	Obstacle *Obstacle `json:"obstacle,omitempty"`
 
@@ -163,7 +166,7 @@ func ExplainGone(namespace, pod string, records []Record) (Explanation, bool) {
 		e.Summary = fmt.Sprintf("It is gone, and no recorded move took it. It was the replacement for %s.", last.Pod)
 		return e, true
 	}
-	e.Strategy, e.Method, e.To = last.Strategy, last.Method, last.Landed
+	e.Strategy, e.Method, e.To, e.Pinned, e.Reserved = last.Strategy, last.Method, last.Landed, last.Pinned, last.Reserved
 	e.Summary = fmt.Sprintf("It is gone: %s moved it, because %s.", last.Strategy, last.Why)
 	return e, true
 }

@@ -72,6 +72,11 @@ type Move struct {
 	Method Method
 	// Steer are the nodes that are tainted PreferNoSchedule until the replacement is bound.
 	Steer []string
+	// Pinned says that the replacement is nominated to To. Only a pinned move has a Reservation.
+	Pinned      bool
+	Reservation Reservation
+	// AskedBy is who says that they asked for the move, or "".
+	AskedBy string
 	// GracePeriod overrides the pod's own, in seconds.
 	GracePeriod *int64
 	// Siblings is set if only the cluster can remember that the pod's owner is short of it.

@@ -36,6 +36,7 @@ const (
 	UsageUnknown      Reason = "UsageUnknown"
 	CannotSurge       Reason = "CannotSurge"
 	CannotSteer       Reason = "CannotSteer"
+	CannotPin         Reason = "CannotPin"
 
 	WorkloadBusy Reason = "WorkloadBusy"
 
@@ -88,6 +89,7 @@ var reasons = map[Reason]reasonFacts{
 	UsageUnknown:      {waitsFor: "a fresh usage sample"},
 	CannotSurge:       {waitsFor: "the workload to allow a surge"},
 	CannotSteer:       {waitsFor: "the next try to taint its node"},
+	CannotPin:         {waitsFor: "the next try to pin its replacement"},
 	WorkloadBusy:      {passing: true, waitsFor: "another replica to turn Ready"},
 	Throttled:         {passing: true, waitsFor: "its turn"},
 	TooManyMoves:      {passing: true, waitsFor: "a move in flight to end"},

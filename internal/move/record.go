@@ -27,6 +27,9 @@ type Record struct {
 	Predicted  string      `json:"predicted,omitempty"`
 	Leaves     string      `json:"leaves,omitempty"`
 	Steer      []string    `json:"steer,omitempty"`
+	Pinned     bool        `json:"pinned,omitempty"`
+	Reserved   bool        `json:"reserved,omitempty"`
+	AskedBy    string      `json:"askedBy,omitempty"`
 	Background bool        `json:"background,omitempty"`
 
 	Trigger   string    `json:"trigger,omitempty"`
@@ -58,7 +61,7 @@ func (m *Move) Record() Record {
 		Namespace: m.Pod.Namespace, Pod: m.Pod.Name, UID: m.Pod.UID, Workload: m.Pod.Workload(),
 		Profile: m.Profile, Strategy: m.Strategy, Optional: m.Rank.Optional(), CleanUp: m.Rank == CleanUp, Why: m.Why, Method: m.Method,
 		WasReady: m.Pod.Ready, Restarts: m.Pod.AllRestarts(), From: m.Pod.Node, Predicted: m.To, Leaves: m.Leaves,
-		Goal: m.Goal, Steer: m.Steer, Background: m.Background,
+		Goal: m.Goal, Steer: m.Steer, Background: m.Background, Pinned: m.Pinned, Reserved: m.Reservation != NoReservation, AskedBy: m.AskedBy,
 		Trigger: m.Cause.String(), Triggered: m.Cause.At, TraceID: m.Span.Trace(), Started: m.Decided,
 	}
 }

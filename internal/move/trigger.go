@@ -64,6 +64,7 @@ const (
 	PolicyReloaded   CauseKind = "PolicyReloaded"
 	Resumed          CauseKind = "Resumed"
 	WatchesBack      CauseKind = "WatchesBack"
+	PinsBack         CauseKind = "PinsBack"
 	Timer            CauseKind = "Timer"
 	MoveEnded        CauseKind = "MoveEnded"
 	NodeOpen         CauseKind = "NodeOpened"

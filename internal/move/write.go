@@ -13,18 +13,22 @@ const (
 	// Steer taints a node PreferNoSchedule.
 	Steer   Action = "Steer"
 	Unsteer Action = "Unsteer"
+	// SetPin has the webhook gate a move's replacement, and may reserve its room.
+	SetPin Action = "Pin"
+	Unpin  Action = "Unpin"
 )
 
 // Actions lists every action.
-func Actions() []Action { return []Action{Release, PutBack, Steer, Unsteer} }
+func Actions() []Action { return []Action{Release, PutBack, Steer, Unsteer, SetPin, Unpin} }
 
 // Undoes reports whether the action takes another back.
-func (a Action) Undoes() bool { return a == PutBack || a == Unsteer }
+func (a Action) Undoes() bool { return a == PutBack || a == Unsteer || a == Unpin }
 
-// Write is one patch to a pod or a node.
+// Write is one change to a pod, a node or the pins.
 type Write struct {
 	Action Action
-	// Pod is set for Release and PutBack, and Node for the others.
+	// Pod is set for Release and PutBack, Pin for SetPin and Unpin, and Node for the others.
+	Pin  *Pin
 	Pod  *cluster.Pod
 	Node string
 	Undo cluster.Undo
@@ -34,11 +38,14 @@ type Write struct {
 
 // Subject names what is written to.
 func (w *Write) Subject() cluster.Key {
-	if w.Pod != nil {
+	switch {
+	case w.Pod != nil:
 		return w.Pod.Key()
+	case w.Pin != nil:
+		return w.Pin.Key()
 	}
 	return cluster.NodeKey(w.Node)
 }
 
 // Direct reports whether the move begins with its eviction, and needs no Write first.
-func (m *Move) Direct() bool { return m.Method != Surge && len(m.Steer) == 0 }
+func (m *Move) Direct() bool { return m.Method != Surge && len(m.Steer) == 0 && !m.Pinned }

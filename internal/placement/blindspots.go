@@ -10,9 +10,9 @@ import (
 	"reseat.dev/reseat/internal/move"
 )
 
-// Pinned returns what the scheduler would get wrong about the pod on any other
+// LeavesDataBehind returns what the scheduler would get wrong about the pod on any other
 // node: it would place the pod, but the pod's data would not follow.
-func (p *Predictor) Pinned(pod *cluster.Pod) *move.Hold {
+func (p *Predictor) LeavesDataBehind(pod *cluster.Pod) *move.Hold {
 	c := p.cycle.cluster
 	if path := pod.Volumes.HostPath; path != "" && !pod.Rules.Confined() {
 		return move.Holdf(move.VolumeBound, 0, "hostPath volume %s would stay behind on %s", path, pod.Node).

@@ -205,7 +205,7 @@ func TestPinned(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tc.cluster = append(tc.cluster, ct.Node("a"), tc.pod)
-			checkHold(t, tc.predictor(t).Pinned(tc.pod.Shrunk()), tc.want)
+			checkHold(t, tc.predictor(t).LeavesDataBehind(tc.pod.Shrunk()), tc.want)
 		})
 	}
 }

@@ -53,7 +53,7 @@ func (l *loader) readKoordinator(root *node) {
 		l.refuse(doc.Strategies, "strategies is not a key of "+koordinatorKind, "enable them in a profile, or set kind: "+policyKind)
 	}
 	l.readProfiles(doc.Profiles, root.get("profiles"))
-	l.differs("No PodMigrationJob or Reservation is made or read. A move is in flight until its replacement is Ready.")
+	l.differs("No PodMigrationJob or Reservation is made or read: with --pin a placeholder pod holds the room. A move is in flight until its replacement is Ready.")
 }
 
 // readEvictors gives a profile the one evictor that does what its evict and filter plugins do together.
@@ -152,7 +152,7 @@ func (a *migrationArgs) evictor() Evictor {
 	m := MigrationLimits{
 		MaxGlobally: a.MaxGlobally, MaxPerNode: a.MaxPerNode, MaxPerNamespace: a.MaxPerNamespace,
 		MaxPerWorkload: a.MaxPerWorkload, MaxUnavailable: a.MaxUnavailable, CheckExpectedReplicas: !a.SkipCheckExpectedReplicas,
-		EvictQPS: a.EvictQPS, EvictBurst: a.EvictBurst, ObjectLimiters: limiters,
+		EvictQPS: a.EvictQPS, EvictBurst: a.EvictBurst, ObjectLimiters: limiters, ReservationFirst: a.DefaultJobMode != "EvictDirectly",
 	}
 	skipBarePods := func() { e.Protect.BarePods, e.Protect.FailedBarePods = false, false }
 	if a.EvictAllBarePods {
@@ -191,8 +191,8 @@ func (a *migrationArgs) Check(r *Report) {
 		r.Refuse("evictQPS", "evictQPS is 0", "use a rate above 0")
 	}
 	if a.DefaultJobMode != "EvictDirectly" {
-		r.Warn("defaultJobMode", "in ReservationFirst mode, which is Koordinator's default, reseat reserves nothing: it evicts once it predicts room, whichever scheduler the pod has",
-			"set defaultJobMode: EvictDirectly, and use --surge to start the replacement first")
+		r.Warn("defaultJobMode", "in ReservationFirst mode, which is Koordinator's default, reseat reserves room only with --pin: without that flag it evicts once it predicts room",
+			"pass --pin, or set defaultJobMode: EvictDirectly")
 	}
 	if a.DefaultJobTTL != koordinatorJobTTL {
 		r.Warn("defaultJobTTL", "defaultJobTTL is ignored", "use --move-timeout")

@@ -79,6 +79,7 @@ func (p *Profile) Summary() []Setting {
 // summary works the per-workload limits out for some sizes, since their formulas surprise people.
 func (m *MigrationLimits) summary() settings {
 	var s settings
+	s.add(m.ReservationFirst, "room is reserved", "before every eviction, with --pin")
 	s.add(m.MaxGlobally > 0, "in flight in all", "%d", m.MaxGlobally)
 	s.add(m.MaxPerNode > 0, "in flight per node", "%d", m.MaxPerNode)
 	s.add(m.MaxPerNamespace > 0, "in flight per namespace", "%d", m.MaxPerNamespace)

@@ -25,6 +25,15 @@ type Candidate struct {
 	Prediction placement.Prediction
 	// steer are the nodes that must gain a taint for the move to help.
 	steer []string
+	// Pinned says that the replacement is to be nominated to the prediction's one winner.
+	Pinned      bool
+	Reservation move.Reservation
+	// triesElsewhere says that a clean-up is judged as a move to another node.
+	triesElsewhere bool
+	// followsOldPod says that the replacement will be Pending until the old pod is gone, which ends a nomination.
+	followsOldPod bool
+	// chancy says that the move helps in most of the scheduler's samples, and not in all.
+	chancy bool
 	// Tie says that the move helps only if the scheduler breaks a tie against the pod's own node.
 	Tie bool
 

@@ -49,11 +49,11 @@ type Environment struct {
 // Flags are the command-line settings that the rules read.
 type Flags struct {
 	// OptOut takes the namespaces that have no annotation.
-	OptOut              bool
-	Once, Surge, Steer  bool
-	Interval, DownGrace time.Duration
-	MoveTimeout         time.Duration
-	RateLimits          ratelimit.Config
+	OptOut                  bool
+	Once, Surge, Steer, Pin bool
+	Interval, DownGrace     time.Duration
+	MoveTimeout             time.Duration
+	RateLimits              ratelimit.Config
 }
 
 // Throttle is the part of a ratelimit.Limiter that changes nothing.

@@ -26,7 +26,7 @@ func CheckGoals(ctx *Context, goals ...strategies.Goal) (result GoalCheck) {
 		for _, pod := range goal.Pods {
 			c := NewCandidate(ctx, goal.Propose(pod))
 			if last := result.Last; last != nil {
-				c.Finding.Work = last.Finding.Work
+				c.Finding.Work, c.Finding.Advice = last.Finding.Work, last.Finding.Advice
 				c.Requests.Add(&last.Requests)
 			}
 			result.Last, result.Goal = c, goal.Goal

@@ -20,7 +20,7 @@ func landing(ctx *Context, c *Candidate) *move.Hold {
 	if hold := cachedRejection(ctx, c); hold != nil {
 		return hold
 	}
-	hold := steeredLanding(ctx, c)
+	hold := guidedLanding(ctx, c)
 	if hold != nil && !hold.Reason.Passing() {
 		c.Finding.StandsFor = equivalence(ctx, c, hold)
 	}
@@ -77,11 +77,12 @@ func (c *Candidate) safeAtHome() *cluster.NodeState {
 }
 
 func judgeLanding(ctx *Context, c *Candidate) *move.Hold {
-	pinned := ctx.Predictor.Pinned(c.Pod)
-	if pinned != nil && c.Rank != move.CleanUp {
-		return pinned
+	dataStays := ctx.Predictor.LeavesDataBehind(c.Pod)
+	if dataStays != nil && c.Rank != move.CleanUp {
+		return dataStays
 	}
 	fault := faultFinder(ctx, c)
+	c.chancy, c.followsOldPod = false, false
 	if c.Rank.Optional() {
 		if hold := everyNodeConflicts(ctx, c, fault); hold != nil {
 			return hold
@@ -90,13 +91,13 @@ func judgeLanding(ctx *Context, c *Candidate) *move.Hold {
 	if c.Next, c.Prediction = predictFor(ctx, c, false); c.Prediction.Hold != nil {
 		return withoutRoom(ctx, c)
 	}
-	if pinned != nil && slices.ContainsFunc(c.Prediction.Winners, func(node *cluster.NodeState) bool { return node != c.Node }) {
-		return pinned
+	if dataStays != nil && slices.ContainsFunc(c.Prediction.Winners, func(node *cluster.NodeState) bool { return node != c.Node }) {
+		return dataStays
 	}
 	if hold := ctx.Predictor.AnyUnsafe(c.Next, &c.Prediction, c.safeAtHome()); hold != nil {
 		return hold
 	}
-	if hold := stalledNode(ctx, c); hold != nil {
+	if hold := stalledNode(ctx, c, c.Prediction.Winners...); hold != nil {
 		return hold
 	}
 	if hold := faultAmongWinners(ctx, c, fault); hold != nil {

@@ -23,7 +23,7 @@ func faultFinder(ctx *Context, c *Candidate) fault {
 	objections := objections(ctx, c)
 	return func(node *cluster.NodeState) *landingFault {
 		switch {
-		case c.Rank == move.CleanUp:
+		case c.Rank == move.CleanUp && !c.triesElsewhere:
 			return nil
 		case node == c.Node || c.Helps != nil && !c.Helps(node):
 			return unhelpful
@@ -33,7 +33,7 @@ func faultFinder(ctx *Context, c *Candidate) fault {
 				return &landingFault{move.Conflict, harm}
 			}
 		}
-		if c.Rank.Optional() && !ctx.Policy.AllowOtherArchitectures && !runsOn(ctx, c, node.Arch) {
+		if (c.Rank.Optional() || c.triesElsewhere) && !runsOn(ctx, c, node.Arch) {
 			return &landingFault{move.OtherArchitecture, node.Arch}
 		}
 		return nil
@@ -60,7 +60,7 @@ func objections(ctx *Context, c *Candidate) []strategies.Objection {
 }
 
 func runsOn(ctx *Context, c *Candidate, arch string) bool {
-	return arch == "" || arch == c.Node.Arch || c.Node.Arch == "" ||
+	return ctx.Policy.AllowOtherArchitectures || arch == "" || arch == c.Node.Arch || c.Node.Arch == "" ||
 		slices.ContainsFunc(ctx.Cluster.Workload(c.Pod.Workload()).Pods, func(pod *cluster.Pod) bool {
 			return ctx.Cluster.Serving(pod) && ctx.Cluster.Node(pod.Node).Arch == arch
 		})
@@ -114,16 +114,11 @@ func faultAmongWinners(ctx *Context, c *Candidate, fault fault) *move.Hold {
 		}
 	}
 	if 5*good < 4*len(c.Prediction.Samples) {
-		// A taint can't put a better node into a sample. It only keeps the pod from coming back.
-		fix := "raise the scheduler's percentageOfNodesToScore and pass --scheduler-config"
-		if c.Node != nil && faulty.Has(c.Node.Index) && !ctx.Flags.Steer {
-			fix += ", or use --steer"
-		}
 		return move.Holdf(move.SchedulerSampling, move.OnRoom,
 			"the scheduler scores only a sample of the nodes (percentageOfNodesToScore), and the move would help in %d of %d samples", good, len(c.Prediction.Samples)).
-			Fixf("%s", fix)
+			Fixf("raise the scheduler's percentageOfNodesToScore and pass --scheduler-config")
 	}
-	if faulty.Has(c.Prediction.Likely.Index) {
+	if c.chancy = true; faulty.Has(c.Prediction.Likely.Index) {
 		c.Prediction.Likely = c.Prediction.Winners[slices.IndexFunc(c.Prediction.Winners, func(node *cluster.NodeState) bool { return !faulty.Has(node.Index) })]
 	}
 	return nil

@@ -23,7 +23,7 @@ func landingFree(ctx *Context, c *Candidate) *move.Hold {
 	}
 	hold := ctx.Throttle.LandingLimit(c.Prediction.Landings)
 	if hold == nil {
-		return cmp.Or(awaitCanary(ctx, c), taintsFree(ctx, c))
+		return cmp.Or(awaitCanary(ctx, c), taintsFree(ctx, c), onePinAtATime(ctx, c))
 	}
 	if c.Finding.Landings = c.Prediction.Landings; c.Rank.Optional() && len(c.Prediction.Winners) > manyWinners {
 		c.Finding.StandsFor = search.Pool

@@ -50,7 +50,7 @@ func predictEvicted(ctx *Context, c *Candidate, options placement.Options) (*clu
 			return next, prediction
 		}
 	}
-	c.Finding.Work += len(ctx.Cluster.Nodes())
+	c.Finding.Work, c.followsOldPod = c.Finding.Work+len(ctx.Cluster.Nodes()), !pod.ReusesName()
 	ctx.Cluster.Delete(pod.Key())
 	// The pods that began to terminate before it will be gone by then as well.
 	if node := ctx.Cluster.Node(pod.Node); node != nil && pod.ReusesName() {

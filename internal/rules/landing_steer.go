@@ -5,62 +5,52 @@ import (
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
-	"reseat.dev/reseat/internal/placement"
 )
 
 // maxSteered bounds the nodes that one move may taint.
 const maxSteered = 64
 
-// steeredLanding judges the landing as the scheduler would choose it unaided and,
-// only if that would not help, with the pod's node tainted.
-func steeredLanding(ctx *Context, c *Candidate) *move.Hold {
-	if c.takesBack { // its node is the one place where it must not land, whatever it prefers
-		c.steer = untainted(ctx, []string{c.Pod.Node})
-		return judgeLanding(ctx, c)
-	}
-	hold := judgeLanding(ctx, c)
-	if misled(hold, c) && ctx.Flags.Steer {
-		hold = steer(ctx, c, hold)
-	}
-	if misled(hold, c) && c.Consolidates && ctx.Predictor.Packs(c.Pod.PodClass) {
-		if c.Tie = true; judgeLanding(ctx, c) == nil {
-			hold = nil
-		} else {
-			c.Tie = false
+// steer taints the winners that must be avoided. If that is not enough it adds the pod's
+// own node, and then all that are being vacated with it.
+func steer(ctx *Context, c *Candidate, unsteered *move.Hold) *move.Hold {
+	hold := steerRound(ctx, c, unsteered)
+	for _, nodes := range [][]string{{c.Pod.Node}, c.Vacating} {
+		if hold == nil || hold.Reason != move.WouldNotHelp && hold.Reason != move.SchedulerSampling {
+			break
+		}
+		if more := untainted(ctx, slices.Concat(c.steer, nodes)); len(more) > len(c.steer) && len(more) <= maxSteered {
+			c.steer = more
+			hold = steerRound(ctx, c, judgeLanding(ctx, c))
 		}
 	}
-	switch {
-	case hold == nil && len(c.steer)+len(ctx.Moves.SteeredNodes()) > 0:
-		return overridden(ctx, c)
-	case misled(hold, c):
-		suggestSteering(ctx, c, hold)
+	if hold == nil {
+		return nil
+	}
+	if c.steer = nil; avoidsNode(unsteered) && hold.Reason == move.WouldNotHelp {
+		return unsteered // what is wrong with the best node says more than that the others are no better
 	}
 	return hold
 }
 
-// misled reports whether the scheduler has a choice, and would make it badly.
-func misled(hold *move.Hold, c *Candidate) bool {
-	return hold != nil && (hold.Reason == move.WouldNotHelp || hold.Reason == move.SchedulerSampling) &&
-		c.Node != nil && c.Next != nil && c.Next.PinnedTo == ""
+func avoidsNode(hold *move.Hold) bool {
+	return hold != nil && (hold.Reason == move.UnsafeNode || hold.Reason == move.NodeStalled || hold.Reason == move.OtherArchitecture)
 }
 
-// steer tries the pod's own node, and then all that are being vacated with it.
-func steer(ctx *Context, c *Candidate, unsteered *move.Hold) *move.Hold {
-	all := untainted(ctx, append([]string{c.Pod.Node}, c.Vacating...))
-	tries := [][]string{untainted(ctx, []string{c.Pod.Node})}
-	if len(all) > len(tries[0]) && len(all) <= maxSteered {
-		tries = append(tries, all)
-	}
-	hold := unsteered
-	for _, c.steer = range tries {
-		if len(c.steer) == 0 {
-			continue
+// steerRound taints the winners that are unsafe, stalled or of another architecture, until none is left among them.
+func steerRound(ctx *Context, c *Candidate, hold *move.Hold) *move.Hold {
+	for avoidsNode(hold) {
+		avoided := slices.Clone(c.steer)
+		for _, node := range c.Prediction.Winners {
+			if node != c.Node && mustAvoid(ctx, c, node) != nil {
+				avoided = append(avoided, node.Name)
+			}
 		}
-		if hold = judgeLanding(ctx, c); hold == nil {
-			return nil
+		if avoided = untainted(ctx, avoided); len(avoided) == len(c.steer) || len(avoided) > maxSteered {
+			break
 		}
+		c.steer = avoided
+		hold = judgeLanding(ctx, c)
 	}
-	c.steer = nil
 	return hold
 }
 
@@ -73,16 +63,6 @@ func untainted(ctx *Context, names []string) []string {
 	})
 }
 
-func suggestSteering(ctx *Context, c *Candidate, hold *move.Hold) {
-	switch {
-	case ctx.Flags.Steer || hold.Fix != "":
-	case c.Consolidates:
-		hold.Fix = "use --steer, or run a scheduler that packs and pass --scheduler-config"
-	case c.Rank == move.HardRule && slices.Contains(c.Prediction.Winners, c.Node):
-		hold.Fix = "cordon " + c.Pod.Node + ", or use --steer"
-	}
-}
-
 // overridden holds a pod that the taints would push to a node that it likes less
 // than the one that it would get without them.
 func overridden(ctx *Context, c *Candidate) *move.Hold {
@@ -91,17 +71,10 @@ func overridden(ctx *Context, c *Candidate) *move.Hold {
 	unsteered := Candidate{Proposal: c.Proposal, Node: c.Node, surges: c.surges}
 	_, prediction := predictFor(ctx, &unsteered, true)
 	c.Finding.Work += unsteered.Finding.Work
-	verdictOn := func(node *cluster.NodeState) *placement.Verdict {
-		return &prediction.Nodes[slices.IndexFunc(prediction.Nodes, func(v placement.Verdict) bool { return v.Node == node })]
-	}
 	if first := prediction.Likely; first != nil && (slices.Contains(c.steer, first.Name) || slices.Contains(ctx.Moves.SteeredNodes(), first.Name)) {
-		liked := verdictOn(first).Liking(c.Next)
 		for _, node := range c.Prediction.Winners {
-			for i, score := range verdictOn(node).Liking(c.Next) {
-				if score.Score < liked[i].Score {
-					return move.Holdf(move.WouldNotHelp, move.OnRoom,
-						"it prefers %s to %s (%s), and steering never overrides that", first.Name, node.Name, score.Plugin)
-				}
+			if plugin := prediction.VerdictOn(node).LikedLess(c.Next, prediction.VerdictOn(first)); plugin != "" {
+				return move.Holdf(move.WouldNotHelp, move.OnRoom, "it prefers %s to %s (%s), and steering never overrides that", first.Name, node.Name, plugin)
 			}
 		}
 	}
@@ -112,7 +85,7 @@ func overridden(ctx *Context, c *Candidate) *move.Hold {
 // adds, and those among the ones it vacates that have one already.
 func SteeredNodes(ctx *Context, c *Candidate) []string {
 	nodes := slices.DeleteFunc(ctx.Moves.SteeredNodes(), func(node string) bool { return node != c.Pod.Node && !slices.Contains(c.Vacating, node) })
-	if nodes = append(nodes, c.steer...); len(nodes) == 0 || c.Prediction.Likely == nil || c.Rank == move.CleanUp {
+	if nodes = append(nodes, c.steer...); len(nodes) == 0 || c.Prediction.Likely == nil || c.Pinned || c.Rank == move.CleanUp && len(c.steer) == 0 && !c.triesElsewhere {
 		return nil
 	}
 	slices.Sort(nodes)

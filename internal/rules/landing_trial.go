@@ -8,9 +8,9 @@ import (
 )
 
 // stalledNode holds every move that could land on a node where a replacement is stuck or has crashed.
-func stalledNode(ctx *Context, c *Candidate) *move.Hold {
+func stalledNode(ctx *Context, c *Candidate, landings ...*cluster.NodeState) *move.Hold {
 	for _, stall := range ctx.Moves.Stalls(ctx.Now) {
-		if stall.Pod != c.Pod.String() && slices.Contains(c.Prediction.Winners, ctx.Cluster.Node(stall.Node)) {
+		if stall.Pod != c.Pod.String() && slices.Contains(landings, ctx.Cluster.Node(stall.Node)) {
 			return move.Holdf(move.NodeStalled, move.OnMoves|move.OnCalm|move.OnRoom,
 				"it could land on %s, where the replacement %s %s", stall.Node, stall.Pod, stall.Trouble).
 				Till(stall.Until).Fixf("mend or cordon %s, or run: reseat resume", stall.Node)

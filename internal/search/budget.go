@@ -26,6 +26,8 @@ const (
 
 	// limitOnWaiting bounds a strategy's predictions that end with the pod waiting for moves in flight.
 	limitOnWaiting = 20_000
+	// limitOnAdvice bounds a search's work on what would lift its holds. That work decides nothing.
+	limitOnAdvice = 20_000
 )
 
 // Budget is what all searches share. Only the deciding goroutine may use it.
@@ -75,6 +77,8 @@ type Search struct {
 
 	// workInRun is all the work since the search last yielded.
 	workInRun int
+	// advice is the work spent on what would lift its holds.
+	advice int
 	// wasted is the work that led to no move.
 	wasted     map[account]int
 	rejections map[equivalenceKey]*move.Hold
@@ -91,6 +95,8 @@ type account struct {
 type Finding struct {
 	// Work is how many nodes they weighed.
 	Work int
+	// Advice is how many more they weighed to say what would lift a hold.
+	Advice int
 	// StandsFor are the proposals that would be rejected in the same way.
 	StandsFor Equivalence
 	// Landings are set if the pod waits because one of them is at its in-flight limit.
@@ -103,7 +109,7 @@ type Finding struct {
 
 // Record takes the rules' answer to a proposal. The hold is nil if they let it pass.
 func (s *Search) Record(p Proposal, hold *move.Hold, f *Finding) {
-	s.workInRun += f.Work
+	s.workInRun, s.advice = s.workInRun+f.Work, s.advice+f.Advice
 	for _, outdated := range f.Outdated {
 		delete(s.budget.waiting, waitingKey(p.Pod, outdated))
 	}
@@ -171,6 +177,7 @@ type Reader interface {
 	Rejection(Proposal, Equivalence) *move.Hold
 	WaitsFor(*cluster.Pod, Equivalence) (landings cluster.NodeSet, waits bool)
 	MayPredictWaiting() bool
+	MayAdvise() bool
 }
 
 // Rejection returns the hold of an equivalent proposal that this search has rejected, or nil.
@@ -186,3 +193,6 @@ func (s *Search) WaitsFor(pod *cluster.Pod, e Equivalence) (landings cluster.Nod
 func (s *Search) MayPredictWaiting() bool {
 	return s.budget.spentOnWaiting[s.strategy] < limitOnWaiting
 }
+
+// MayAdvise reports whether the search can afford to find out what would lift another hold.
+func (s *Search) MayAdvise() bool { return s.advice < limitOnAdvice }

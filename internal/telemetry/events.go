@@ -60,7 +60,12 @@ func (e *events) evicted(m *move.Move, at time.Time, refusal *move.Hold) {
 
 	evicting := onWorkload(pod, m.WorkloadUID, "Evict", "Evicting", at)
 	evicting.note = fmt.Sprintf("%s is moving pod %s off node %s: %s", m.Strategy, pod.Name, nodeName(pod.Node), m.Why)
-	if m.To != "" {
+	if m.AskedBy != "" {
+		evicting.note += "; asked for by " + m.AskedBy
+	}
+	if m.Pinned {
+		evicting.note += "; its replacement is pinned to node " + m.To
+	} else if m.To != "" {
 		evicting.note += "; its replacement should land on node " + m.To
 	}
 	e.enqueue(e.ofMoves, evicting)
@@ -84,7 +89,7 @@ func (e *events) ended(result *move.Result) {
 
 func (e *events) held(held *move.Held) {
 	// A namespace that has not opted in is not written to, and a pause would mark every workload.
-	if held.Reason.Passing() || held.Reason == move.NotOptedIn || held.Reason == move.Paused {
+	if held.Reason.Passing() || held.Reason == move.NotOptedIn || held.Reason == move.Paused || held.Reason == move.StateForbidden {
 		return
 	}
 	pod, now := held.Pod, time.Now()

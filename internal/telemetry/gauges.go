@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -20,6 +21,8 @@ type Gauges struct {
 	Imbalance float64
 	// OptedIn counts the namespaces whose pods may move.
 	OptedIn int
+	// OldestGate is when the oldest pod that has reseat's scheduling gate was created, or zero.
+	OldestGate time.Time
 
 	Leader         bool
 	Paused         bool
@@ -27,6 +30,7 @@ type Gauges struct {
 	WatchesHealthy bool
 	PolicyRejected bool
 	DryRun         bool
+	PinsFailing    bool
 }
 
 type gauge struct {
@@ -61,6 +65,13 @@ func newGaugeCollector() *gaugeCollector {
 	number("reseat_moves_in_flight", "Moves that have started and have no outcome yet.", func(g *Gauges) float64 { return float64(g.InFlight) })
 	number("reseat_imbalance_ratio", "Load of the fullest node less that of the emptiest.", func(g *Gauges) float64 { return g.Imbalance })
 	number("reseat_opted_in_namespaces", "Namespaces whose pods may move.", func(g *Gauges) float64 { return float64(g.OptedIn) })
+	number("reseat_oldest_gate_seconds", "Age of the oldest pod that has reseat's scheduling gate, or 0.", func(g *Gauges) float64 {
+		if g.OldestGate.IsZero() {
+			return 0
+		}
+		return max(0, time.Since(g.OldestGate).Seconds())
+	})
+	flag("reseat_pins_failing", "1 while --pin is set, and the leader can't count on pins.", func(g *Gauges) bool { return g.PinsFailing })
 	flag("reseat_leader", "1 if this process is the one that evicts.", func(g *Gauges) bool { return g.Leader })
 	flag("reseat_paused", "1 while evictions are paused.", func(g *Gauges) bool { return g.Paused })
 	flag("reseat_breaker_open", "1 while failed replacements keep Ready pods from moving.", func(g *Gauges) bool { return g.BreakerOpen })

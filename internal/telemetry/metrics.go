@@ -17,15 +17,21 @@ const (
 	resultDryRun   = "DryRun"
 )
 
+// The results of a pin.
+const (
+	resultHonoured = "Honoured"
+	resultMissed   = "Missed"
+)
+
 // metrics are reseat's own. Every label comes from a closed set, so their number
 // does not grow with the cluster.
 type metrics struct {
-	triggers, evictions, moves, holds, writes *prometheus.CounterVec
-	eventsDropped                             prometheus.Counter
-	queueWait, toEviction, moveDuration       prometheus.Histogram
-	runDuration                               *prometheus.HistogramVec
-	gauges                                    *gaugeCollector
-	strategies                                sync.Map
+	triggers, evictions, moves, holds, writes, pins *prometheus.CounterVec
+	eventsDropped                                   prometheus.Counter
+	queueWait, toEviction, moveDuration             prometheus.Histogram
+	runDuration                                     *prometheus.HistogramVec
+	gauges                                          *gaugeCollector
+	strategies                                      sync.Map
 }
 
 func newMetrics(registry prometheus.Registerer, version string) *metrics {
@@ -41,7 +47,8 @@ func newMetrics(registry prometheus.Registerer, version string) *metrics {
 		evictions: counter("reseat_evictions_total", "Evictions, by result: Accepted, DryRun or the reason of the refusal.", "strategy", "result"),
 		moves:     counter("reseat_moves_total", "Moves that have ended.", "strategy", "outcome"),
 		holds:     counter("reseat_holds_total", "Times that a pod became held.", "reason"),
-		writes:    counter("reseat_temporary_writes_total", "Patches for surge and steer, and their undoing, by result: Accepted or Refused.", "action", "result"),
+		writes:    counter("reseat_temporary_writes_total", "Writes for surge, steer and pin, and their undoing, by result: Accepted or Refused.", "action", "result"),
+		pins:      counter("reseat_pinned_moves_total", "Pinned moves whose replacement was bound, by result: Honoured or Missed.", "result"),
 		eventsDropped: with.NewCounter(prometheus.CounterOpts{
 			Name: "reseat_events_dropped_total", Help: "Kubernetes Events that could not be written.",
 		}),
@@ -66,6 +73,8 @@ func newMetrics(registry prometheus.Registerer, version string) *metrics {
 		m.writes.WithLabelValues(string(action), resultAccepted)
 		m.writes.WithLabelValues(string(action), resultRefused)
 	}
+	m.pins.WithLabelValues(resultHonoured)
+	m.pins.WithLabelValues(resultMissed)
 	for _, reason := range move.Reasons() {
 		m.holds.WithLabelValues(string(reason))
 	}
@@ -96,8 +105,16 @@ func (m *metrics) evicted(mv *move.Move, answered time.Time, refusal *move.Hold)
 
 func (m *metrics) ended(result *move.Result) {
 	m.moves.WithLabelValues(result.Move.Strategy, string(result.Outcome)).Inc()
-	if result.Revises == "" {
-		observe(m.moveDuration, result.Evicted, result.Ended)
+	if result.Revises != "" {
+		return
+	}
+	observe(m.moveDuration, result.Evicted, result.Ended)
+	switch {
+	case !result.Move.Pinned || result.Landed == "":
+	case result.Landed == result.Move.To:
+		m.pins.WithLabelValues(resultHonoured).Inc()
+	default:
+		m.pins.WithLabelValues(resultMissed).Inc()
 	}
 }
 

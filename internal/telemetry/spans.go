@@ -103,6 +103,9 @@ func (t *Tracing) evict(m *move.Move, sent, answered time.Time, refusal *move.Ho
 	s := &span{name: "evict", parent: m.Span, start: sent, end: answered, attributes: append(moveAttributes(m),
 		attribute.String("reseat.why", m.Why), attribute.String("reseat.method", string(m.Method)),
 		attribute.String("reseat.steer", strings.Join(m.Steer, ",")))}
+	if m.Pinned {
+		s.attributes = append(s.attributes, attribute.Bool("reseat.pinned", true))
+	}
 	if refusal != nil {
 		s.failure = cmp.Or(refusal.Detail, string(refusal.Reason))
 		s.attributes = append(s.attributes, attribute.String("reseat.hold.reason", string(refusal.Reason)))

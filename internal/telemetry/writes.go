@@ -14,7 +14,7 @@ import (
 
 const resultRefused = "Refused"
 
-var writeSpans = map[move.Action]string{move.Release: "release", move.PutBack: "put-back", move.Steer: "steer", move.Unsteer: "unsteer"}
+var writeSpans = map[move.Action]string{move.Release: "release", move.PutBack: "put-back", move.Steer: "steer", move.Unsteer: "unsteer", move.SetPin: "pin", move.Unpin: "unpin"}
 
 // Wrote records the answer to a temporary write, or to its undoing. refusal is nil
 // if it was accepted.

@@ -30,7 +30,7 @@ func (t *Tracker) Checkpoint(resumedAt, now time.Time) *move.Checkpoint {
 	t.forgetOldSizes(now)
 	checkpoint := &move.Checkpoint{
 		At: now, ResumedAt: resumedAt, BreakerOpen: t.limiter.Breaker.Open(), Moves: map[types.UID]move.Tracking{},
-		Misses: maps.Clone(t.misses), Nodes: maps.Clone(t.trials), Limits: t.limiter.Spending(now),
+		Misses: maps.Clone(t.misses), Nodes: maps.Clone(t.trials), Limits: t.limiter.Spending(now), PinMisses: t.pinMisses,
 		Sizes: slices.SortedFunc(maps.Values(t.sizes), func(a, b move.RecentSize) int { return a.Owner.Compare(b.Owner) }),
 	}
 	// A move in probation is restored from its record among the recent ones.

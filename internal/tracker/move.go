@@ -38,7 +38,9 @@ type trackedMove struct {
 // matchReplacement gives a new pod to the oldest move that its workload owes a replacement.
 func (t *Tracker) matchReplacement(pod *cluster.Pod) {
 	for m := range t.inFlightOrFailed {
-		if known := t.current(m.replacement); !m.couldBeReplacedBy(pod) || known != nil && known.Live() {
+		// Of the pods that a scale-up makes at the same time, the one with the gate stands for the replacement.
+		gated := pod.PinGated && m.Pinned && m.Phase != move.PhaseFailed && (m.replacement == nil || !m.replacement.PinGated)
+		if known := t.current(m.replacement); !m.couldBeReplacedBy(pod) || known != nil && known.Live() && !gated {
 			continue
 		}
 		// If the move took the replacement of a failed one, that failure lasts until the new pod has proved itself.

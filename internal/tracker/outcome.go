@@ -33,6 +33,7 @@ func (t *Tracker) end(m *trackedMove, result *move.Result, progress *Progress) {
 	}
 	t.limiter.End(m.Move, now)
 	t.Goals.MoveEnded(m.Move, result.Outcome)
+	t.countPinnedLanding(m, result)
 	t.report(m, result, progress)
 	m.Winners = nil // they can be thousands, and nothing reads them during probation
 
@@ -154,6 +155,7 @@ func (t *Tracker) Relapsed(pod *cluster.Pod, strategy, why string, now time.Time
 // It doesn't forget that a workload is short of a pod.
 func (t *Tracker) Resume() {
 	t.limiter.Breaker.Reset()
+	t.pinMisses = move.PinMisses{}
 	t.failed = slices.DeleteFunc(t.failed, func(m *trackedMove) bool { return !t.sizeUnknown(m) })
 	for m := range t.inFlightOrFailed {
 		if m.Lateness == move.Overdue {

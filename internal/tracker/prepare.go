@@ -8,7 +8,7 @@ import (
 	"reseat.dev/reseat/internal/stability"
 )
 
-// reviewPreparing first has the move's nodes tainted. Then it asks for the eviction
+// reviewPreparing first has the move's nodes tainted, or its pin set. Then it asks for the eviction
 // or, in a surge, for the pod's release.
 func (t *Tracker) reviewPreparing(m *trackedMove, now time.Time, progress *Progress) {
 	if t.writes[m.Pod.Key()].unanswered() {
@@ -25,6 +25,7 @@ func (t *Tracker) reviewPreparing(m *trackedMove, now time.Time, progress *Progr
 		if !progress.waitsUntil(m.Decided.Add(taintTimeout), now) {
 			t.withdraw(m, move.Holdf(move.CannotSteer, 0, "the taint %s did not stay on its node", cluster.SteerTaint), now, progress)
 		}
+	case !t.pinInForce(m, now, progress):
 	case m.Method == move.Surge:
 		undo := t.undoBy(now.Add(t.surgeTimeout(m)))
 		undo.ReplicaSet, undo.Since = m.Pod.Origin(), now.Truncate(time.Second)

@@ -25,6 +25,7 @@ type Reader interface {
 	Stalls(now time.Time) []Stall
 	Canaries(node *cluster.NodeState, now time.Time) (inFlight, allowed int, onTrial bool)
 	SteeredNodes() []string
+	PinObstacle(now time.Time) *move.Hold
 }
 
 // InFlight returns the moves that have started and not ended, oldest first.

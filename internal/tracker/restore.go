@@ -45,7 +45,7 @@ func (t *Tracker) restoreCheckpoint(memory Memory, now time.Time) {
 		t.limiter.End(m.Move, m.Decided)
 		t.Goals.count(m.Move, 0, -1)
 	}
-	t.inFlight, t.probation, t.failed = nil, nil, nil
+	t.inFlight, t.probation, t.failed, t.pinMisses = nil, nil, nil, checkpoint.PinMisses
 	t.limiter.Breaker.Reset()
 	t.limiter.Restore(memory.Backoffs, nil, now)
 	t.limiter.Recall(checkpoint.Limits, now)
@@ -221,12 +221,15 @@ func (t *Tracker) fromRecord(record *move.Record) *trackedMove {
 	m := &trackedMove{record: *record, Move: &move.Move{
 		Pod: pod, WorkloadUID: t.cluster.WorkloadUID(pod),
 		Profile: record.Profile, Strategy: record.Strategy, Rank: move.HardRule, Why: record.Why, Method: record.Method, Goal: record.Serves(),
-		Leaves: record.Leaves, Background: record.Background,
+		Leaves: record.Leaves, Background: record.Background, Pinned: record.Pinned, AskedBy: record.AskedBy,
 		Steer: record.Steer, To: record.Predicted, Replaced: record.WasReady && record.Workload.Kind != cluster.KindPod || record.Predicted != "",
 		Decided: record.Started, Cause: move.ParseCause(record.Trigger, record.Triggered),
 	}}
 	if id, err := hex.DecodeString(record.TraceID); err == nil {
 		copy(m.Span.TraceID[:], id)
+	}
+	if record.Reserved {
+		m.Reservation = move.ReservationWanted
 	}
 	if record.Predicted != "" {
 		m.Winners = []string{record.Predicted}

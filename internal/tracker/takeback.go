@@ -22,7 +22,7 @@ func (t *Tracker) ToTakeBack(profile string) iter.Seq2[*cluster.Pod, string] {
 // canTakeBack reports whether the replacement failed after it was bound to another node than the old pod's.
 // Only the move's first replacement is taken back. The pod that then takes its place stays, whatever becomes of it.
 func (t *Tracker) canTakeBack(m *trackedMove, pod *cluster.Pod) bool {
-	return t.config.Steer && m.Healthy && (m.Outlook == move.Crashed || m.Outlook == move.NeverReady) &&
+	return (t.config.Steer || t.config.Pin) && m.Healthy && (m.Outlook == move.Crashed || m.Outlook == move.NeverReady) &&
 		pod != nil && pod.Live() && pod.Node != "" && pod.Node != m.Pod.Node && (m.Phase != move.PhaseFailed || m.endedWith(pod))
 }
 

@@ -23,8 +23,8 @@ type Config struct {
 	MoveTimeout time.Duration
 	// Probation is how long a replacement is watched once it is available.
 	Probation time.Duration
-	// Steer says that nodes may be tainted, and so that a failed replacement can be taken back.
-	Steer bool
+	// Steer says that nodes may be tainted, and Pin that landings may be chosen. With either, a failed replacement can be taken back.
+	Steer, Pin bool
 	// Installation tells this reseat's temporary writes from those of another.
 	Installation string
 }
@@ -69,6 +69,9 @@ type Tracker struct {
 	misses   map[string]int
 	arrivals map[types.UID]arrival
 	refusals map[types.UID]*refusal
+	// webhookFault is why the API server does not reach the webhook, or "".
+	webhookFault string
+	pinMisses    move.PinMisses
 	// checkpointAt is when the last Checkpoint was taken.
 	checkpointAt time.Time
 }
@@ -94,6 +97,9 @@ func (t *Tracker) Start(m *move.Move, request ratelimit.Request, expected Expect
 	}}
 	if m.Strategy == move.TakeBack {
 		t.stall(m.Pod, m.Decided) // the node must stay stalled once the pod that shows its fault has left
+	}
+	if m.Pinned {
+		tracked.Pin = t.pinOf(tracked)
 	}
 	if m.Direct() {
 		tracked.enter(move.PhaseEvicting)
@@ -168,6 +174,7 @@ func (t *Tracker) Review(now time.Time) Progress {
 	}
 	wasOpen := t.limiter.Breaker.Open()
 	for _, m := range slices.Clone(t.inFlight) {
+		t.reviewPin(m, now, &progress)
 		switch m.Phase {
 		case move.PhasePreparing:
 			t.reviewPreparing(m, now, &progress)
@@ -192,6 +199,9 @@ func (t *Tracker) Review(now time.Time) Progress {
 // showing it. It only sees to it that this process's temporary writes end when they must.
 func (t *Tracker) reviewWhileStale(now time.Time, progress *Progress) {
 	for _, m := range slices.Clone(t.inFlight) {
+		if m.Pin != nil && !progress.waitsUntil(m.Pin.Deadline, now) {
+			m.Pin = nil
+		}
 		if m.Phase == move.PhaseSurging && t.stays(m.Pod) {
 			t.reviewSurgingWhileStale(m, now, progress)
 		}

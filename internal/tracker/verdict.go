@@ -45,6 +45,9 @@ func (t *Tracker) judge(m *trackedMove, now time.Time) verdict {
 	is := func(outcome move.Outcome, final bool, detail string) verdict {
 		return verdict{outcome: outcome, detail: detail, final: final, replacement: pod.Name, landed: pod.Node}
 	}
+	if pod.PinGated {
+		return is(move.Pending, false, "the replacement still has the scheduling gate "+cluster.PinGate)
+	}
 	if pod.Node == "" {
 		return is(move.Pending, false, cmp.Or(pod.Unschedulable(), "the scheduler has not placed the replacement"))
 	}

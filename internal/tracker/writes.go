@@ -19,7 +19,7 @@ const (
 	longestUndoRetry = 30 * time.Second
 )
 
-// temporaryWrite is a released pod or a steered node. Whatever no move in flight needs
+// temporaryWrite is a released pod, a steered node or a pin. Whatever no move in flight needs
 // is undone, so a failed surge, a finished move and a dead leader are all one case.
 type temporaryWrite struct {
 	phase writePhase
@@ -124,6 +124,8 @@ func (t *Tracker) Wrote(write *move.Write, refusal *move.Hold, now time.Time) (w
 		w.phase = writeUndoFailed
 		w.undoFailures++
 		w.undoNotBefore = now.Add(ratelimit.Delay(w.undoFailures, firstRetry, longestUndoRetry))
+	case write.Pin != nil:
+		return t.pinRefused(write, refusal, now)
 	default:
 		// If the write took effect after all, the watch will show its undo mark.
 		w.phase, w.last = writeFound, nil
@@ -164,13 +166,14 @@ func (t *Tracker) needs(w *temporaryWrite, now time.Time, progress *Progress) bo
 	case w.last.Action == move.Steer:
 		return t.needsTaint(w, now, progress)
 	}
-	return t.find(w.last.Move) != nil
+	m := t.find(w.last.Move)
+	return m != nil && (w.last.Pin == nil || m.Pin != nil)
 }
 
 // undoOf returns the write that would undo what an object carries, or nil, and when
 // it may be sent. Another installation's write is left to it until the deadline.
 func (t *Tracker) undoOf(key cluster.Key, w *temporaryWrite, progress *Progress) (undo *move.Write, due time.Time) {
-	if w.phase == writeUndoFailed && t.stability.CacheStale {
+	if w.phase == writeUndoFailed && (t.stability.CacheStale || w.last.Pin != nil) {
 		return w.last, time.Time{}
 	}
 	if w.applied() && (w.last.Pod == nil || t.stays(w.last.Pod)) {
@@ -204,9 +207,7 @@ func (t *Tracker) undoOf(key cluster.Key, w *temporaryWrite, progress *Progress)
 
 func opposite(write *move.Write) *move.Write {
 	undo := *write
-	if undo.Action = move.PutBack; write.Action == move.Steer {
-		undo.Action = move.Unsteer
-	}
+	undo.Action = map[move.Action]move.Action{move.Release: move.PutBack, move.Steer: move.Unsteer, move.SetPin: move.Unpin}[write.Action]
 	return &undo
 }
 
@@ -222,7 +223,7 @@ func (t *Tracker) Abandon(now time.Time) []*move.Write {
 		if m := t.find(w.last.Move); w.last.Pod != nil && m != nil && !m.beforeEviction() && m.unclearAnswer == nil {
 			continue // the pod was evicted, although the model may not show it yet
 		}
-		if w.last.Pod == nil && t.steersStoppingPod(key.Name) {
+		if w.last.Node != "" && t.steersStoppingPod(key.Name) {
 			continue // lifting the taint now would send the replacement back, so the next leader does it
 		}
 		if undo, _ := t.undoOf(key, w, &Progress{}); undo != nil {

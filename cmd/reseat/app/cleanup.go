@@ -12,10 +12,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
 	"reseat.dev/reseat/controller/state"
 	"reseat.dev/reseat/internal/kube"
+	"reseat.dev/reseat/internal/pin"
 )
 
 const cleanupTimeout = 5 * time.Minute
@@ -27,9 +29,9 @@ type cleanup struct {
 	deployment                string
 	leaderTimeout             time.Duration
 
-	client     kube.Client
-	store      *state.Store
-	undoWrites cleanupStep
+	config *rest.Config
+	client kube.Client
+	store  *state.Store
 }
 
 // cleanupStep undoes one kind of write, and says in a line each what it did.
@@ -44,14 +46,16 @@ func newCleanupCommand() *cobra.Command {
 		Use:   "cleanup",
 		Short: "Undo temporary writes, and remove the Lease and the state",
 		Long: `Remove what reseat has written to the cluster. Stop the controller first: removing
-the state lifts a pause. While a leader renews the Lease, nothing is removed.`,
+the state lifts a pause. While a leader renews the Lease, only scheduling gates are lifted.`,
 		Example: "  reseat cleanup\n  reseat cleanup --state-namespace reseat",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if c.client, err = conn.clientset(); err != nil {
+			if c.config, err = conn.config(); err != nil {
 				return err
 			}
-			c.undoWrites = undoWrites(&conn)
+			if c.client, err = kube.New(c.config); err != nil {
+				return err
+			}
 			return c.run(cmd)
 		},
 	}
@@ -72,6 +76,15 @@ func (c *cleanup) run(cmd *cobra.Command) error {
 		return err
 	}
 	c.store, c.leaseNamespace = state.NewStore(c.client.CoreV1(), namespace), cmp.Or(c.leaseNamespace, namespace)
+	pins, err := pin.New(c.config, namespace)
+	if err != nil {
+		return err
+	}
+	// A gated pod is an outage, so it does not wait for the leader. A failure comes up again below.
+	lifted, _ := pins.LiftGates(ctx)
+	for _, line := range lifted {
+		fmt.Fprintln(cmd.OutOrStdout(), line)
+	}
 	if c.deployment != "" {
 		found, err := c.stopDeployment(ctx, namespace)
 		if err != nil {
@@ -91,11 +104,11 @@ func (c *cleanup) run(cmd *cobra.Command) error {
 		failures []error
 	)
 	// A step that fails does not keep the others from running.
-	for _, step := range []cleanupStep{c.undoWrites, c.removeLease, c.removeState} {
+	for _, step := range []cleanupStep{pins.RemoveAll, pins.LiftGates, c.undoWrites, c.removeLease, c.removeState} {
 		done, err := step(ctx)
 		lines, failures = append(lines, done...), append(failures, err)
 	}
-	if len(lines) == 0 && errors.Join(failures...) == nil {
+	if len(lifted)+len(lines) == 0 && errors.Join(failures...) == nil {
 		lines = []string{"Nothing to clean up."}
 	}
 	for _, line := range lines {

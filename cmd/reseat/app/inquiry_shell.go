@@ -2,19 +2,14 @@ package app
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/metadata"
 
 	"reseat.dev/reseat/cmd/reseat/terminal"
 	"reseat.dev/reseat/cmd/reseat/whatif"
@@ -52,9 +47,6 @@ func groupFlags(cmd *cobra.Command, sets map[string]*pflag.FlagSet) {
 	})
 }
 
-// completionWait is as long as a shell may hang on Tab.
-const completionWait = 3 * time.Second
-
 func (q *inquiry) completeFlags(cmd *cobra.Command) {
 	completions := map[string]cobra.CompletionFunc{
 		"output":          cobra.FixedCompletions(outputFormats, cobra.ShellCompDirectiveNoFileComp),
@@ -74,15 +66,7 @@ func (q *inquiry) completeFlags(cmd *cobra.Command) {
 
 // completing offers the names of nodes, namespaces or pods.
 func (q *inquiry) completing(kind cluster.Kind) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		names, err := q.names(cmd, kind)
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveError
-		}
-		names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) || terminal.Clean(name) != name })
-		slices.Sort(names)
-		return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
-	}
+	return completeNames(func(cmd *cobra.Command) ([]string, error) { return q.names(cmd, kind) })
 }
 
 func (q *inquiry) names(cmd *cobra.Command, kind cluster.Kind) ([]string, error) {
@@ -98,26 +82,7 @@ func (q *inquiry) names(cmd *cobra.Command, kind cluster.Kind) ([]string, error)
 		}
 		return namesOf(dump.Cluster, kind, namespace), nil
 	}
-	config, err := q.connection.config()
-	if err != nil {
-		return nil, err
-	}
-	client, err := metadata.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), completionWait)
-	defer cancel()
-	resource := corev1.SchemeGroupVersion.WithResource(strings.ToLower(string(kind)) + "s")
-	list, err := client.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	names := make([]string, len(list.Items))
-	for i := range list.Items {
-		names[i] = list.Items[i].Name
-	}
-	return names, nil
+	return q.connection.names(cmd.Context(), kind, namespace)
 }
 
 // podNamespace is where to look for a pod, or "" for everywhere. A file has no current namespace.

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"reseat.dev/reseat/controller/state"
+	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/kube"
 )
 
@@ -28,6 +29,7 @@ type mover struct {
 	conn      connection
 	where     installation
 	namespace string
+	to        string
 	cordon    bool
 	withdraw  bool
 	wait      bool
@@ -42,7 +44,7 @@ func newMoveCommand() *cobra.Command {
 		Long: `Annotate a pod or a node reseat.dev/move: "true", and follow the moves that the
 running controller makes. Every rule applies, as to any other move. It exits 0 when
 all have moved, and otherwise 1 with the reason for each pod that is held.`,
-		Example: "  reseat move pod web-5d9c7b6f4-x2k8p -n shop\n  reseat move node n1 --cordon",
+		Example: "  reseat move pod web-5d9c7b6f4-x2k8p -n shop\n  reseat move pod db-0 --to n3\n  reseat move node n1 --cordon",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			return errors.New("say what to move: 'reseat move pod NAME' or 'reseat move node NAME'")
@@ -55,19 +57,28 @@ all have moved, and otherwise 1 with the reason for each pod that is held.`,
 			if !qualified {
 				namespace, name = cmp.Or(m.namespace, m.conn.namespace()), args[0]
 			}
+			if cmd.Flags().Changed("to") && m.to == "" {
+				return errors.New("--to needs the name of a node")
+			}
 			if namespace == "" || name == "" || m.namespace != "" && m.namespace != namespace {
 				return fmt.Errorf("%q names no pod: write NAME with --namespace, or NAMESPACE/NAME", args[0])
 			}
-			return m.connect(cmd, &request{namespace: namespace, name: name})
+			return m.connect(cmd, &request{namespace: namespace, name: name, to: m.to})
 		},
+		ValidArgsFunction: m.completing(cluster.KindPod),
 	}
 	node := &cobra.Command{
 		Use: "node NAME", Short: "Move every pod off a node, but for DaemonSet and static pods", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return m.connect(cmd, &request{name: args[0], cordon: m.cordon})
 		},
+		ValidArgsFunction: m.completing(cluster.KindNode),
 	}
 	pod.Flags().StringVarP(&m.namespace, "namespace", "n", "", "namespace of the pod (default: the context's)")
+	pod.Flags().StringVar(&m.to, "to", "", "the node to move it to; unless the scheduler would choose that, the controller needs --pin")
+	cobra.CheckErr(pod.RegisterFlagCompletionFunc("to", completeNames(func(cmd *cobra.Command) ([]string, error) {
+		return m.conn.names(cmd.Context(), cluster.KindNode, "")
+	})))
 	node.Flags().BoolVar(&m.cordon, "cordon", false, "cordon the node too, so that no replacement can come back")
 	flags := cmd.PersistentFlags()
 	m.conn.addFlags(flags)
@@ -79,10 +90,26 @@ all have moved, and otherwise 1 with the reason for each pod that is held.`,
 	return cmd
 }
 
+// completing offers names for the one argument.
+func (m *mover) completing(kind cluster.Kind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		namespace := ""
+		if kind == cluster.KindPod {
+			namespace = cmp.Or(m.namespace, m.conn.namespace())
+		}
+		return completeNames(func(cmd *cobra.Command) ([]string, error) { return m.conn.names(cmd.Context(), kind, namespace) })(cmd, args, typed)
+	}
+}
+
 func (m *mover) connect(cmd *cobra.Command, r *request) error {
 	switch {
 	case m.timeout <= 0:
 		return fmt.Errorf("--timeout is %s, and must be above 0", m.timeout)
+	case m.withdraw && m.to != "":
+		return errors.New("--withdraw and --to don't go together; --withdraw alone takes back any request")
 	case m.withdraw && m.cordon:
 		return errors.New("--withdraw and --cordon don't go together; to uncordon a node use kubectl")
 	}
@@ -103,6 +130,7 @@ func (m *mover) run(cmd *cobra.Command, client kube.Client, r *request) error {
 	if err := r.check(ctx); err != nil {
 		return err
 	}
+	r.by = whoAmI(ctx, client)
 	if !m.wait {
 		err := r.make(ctx, cmd.OutOrStdout())
 		if err == nil && r.ofNode() {

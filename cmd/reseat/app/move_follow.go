@@ -224,6 +224,9 @@ func movingText(record *move.Record) string {
 	if len(record.Steer) > 0 {
 		text += ", steered"
 	}
+	if record.Pinned {
+		text += ", pinned"
+	}
 	return text
 }
 

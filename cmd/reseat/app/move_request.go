@@ -22,6 +22,8 @@ type request struct {
 	// namespace is "" for a node.
 	namespace, name string
 	uid             types.UID
+	// to is the node that a pod is to move to, or "" for any. by is who asks.
+	to, by string
 	// cordon says that the request cordons its node, which was not cordoned before.
 	cordon bool
 }
@@ -68,24 +70,44 @@ func (r *request) check(ctx context.Context) error {
 		return fmt.Errorf("%s has finished, so there is nothing to move", r)
 	case pod.Node == "":
 		return fmt.Errorf("%s has no node to leave: 'reseat explain pod' says why", r)
+	case pod.Node == r.to:
+		return fmt.Errorf("%s is on node %s already", r, r.to)
 	}
 	r.uid = found.UID
+	if r.to == "" {
+		return nil
+	}
+	// Someone who may not read nodes is told by the controller.
+	if _, err := r.client.CoreV1().Nodes().Get(ctx, r.to, metav1.GetOptions{}); err != nil && !apierrors.IsForbidden(err) {
+		return fmt.Errorf("--to: %w", err)
+	}
 	return nil
 }
 
 func (r *request) make(ctx context.Context, out io.Writer) error {
-	if err := r.patch(ctx, new("true"), r.cordon); err != nil {
+	if err := r.patch(ctx, r.marks(), r.cordon); err != nil {
 		return fmt.Errorf("can't annotate %s: %w", r, err)
 	}
 	if r.cordon {
 		fmt.Fprintf(out, "Cordoned %s.\n", r)
 	}
-	if r.ofNode() {
+	switch {
+	case r.ofNode():
 		fmt.Fprintf(out, "Asked for %s to be cleared.\n", r)
-	} else {
+	case r.to != "":
+		fmt.Fprintf(out, "Asked for %s to move to node %s.\n", r, r.to)
+	default:
 		fmt.Fprintf(out, "Asked for %s to move.\n", r)
 	}
 	return nil
+}
+
+// marks has only one of the two requests, so that a controller too old to know a destination leaves the pod alone.
+func (r *request) marks() cluster.Marks {
+	if r.to != "" {
+		return cluster.Marks{cluster.MarkMoveTo: r.to, cluster.MarkMoveBy: r.by}
+	}
+	return cluster.Marks{cluster.MarkMove: "true", cluster.MarkMoveBy: r.by}
 }
 
 // withdraw also lifts a cordon, if this process set it.
@@ -114,12 +136,17 @@ func (r *request) fulfil(ctx context.Context) error {
 	return nil
 }
 
-// patch sets the annotation, or removes it for nil. With cordon, the node's cordon follows.
-func (r *request) patch(ctx context.Context, value *string, cordon bool) error {
+// patch replaces a request's annotations, or removes them for nil. With cordon, the node's cordon follows.
+func (r *request) patch(ctx context.Context, marks cluster.Marks, cordon bool) error {
 	var patch requestPatch
-	patch.Metadata.UID, patch.Metadata.Annotations = r.uid, map[string]*string{cluster.MarkMove: value}
+	patch.Metadata.UID, patch.Metadata.Annotations = r.uid, map[string]*string{}
+	for _, key := range []string{cluster.MarkMove, cluster.MarkMoveTo, cluster.MarkMoveBy} {
+		if patch.Metadata.Annotations[key] = nil; marks[key] != "" {
+			patch.Metadata.Annotations[key] = new(marks[key])
+		}
+	}
 	if cordon {
-		patch.Spec.Unschedulable = new(value != nil)
+		patch.Spec.Unschedulable = new(marks != nil)
 	}
 	body, err := json.Marshal(&patch)
 	switch {
@@ -145,7 +172,7 @@ func (r *request) pods(ctx context.Context) (pods []*cluster.Pod, stands bool, e
 		if pod.Finished() {
 			return nil, true, nil
 		}
-		return []*cluster.Pod{pod}, pod.Marks.Is(cluster.MarkMove, "true"), nil
+		return []*cluster.Pod{pod}, pod.Marks.AsksForMove(), nil
 	}
 	node, err := r.client.CoreV1().Nodes().Get(ctx, r.name, metav1.GetOptions{})
 	if err != nil {

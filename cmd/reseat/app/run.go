@@ -41,6 +41,7 @@ type runner struct {
 	logging    logging
 	profiler   profiler
 	page       statusPage
+	pins       pinServer
 
 	stateNamespace string
 	timeout        time.Duration
@@ -92,6 +93,7 @@ func (r *runner) command() *cobra.Command {
 	r.logging.addFlags(flags)
 	r.profiler.addFlags(flags)
 	r.page.addFlags(flags)
+	r.pins.addFlags(flags)
 	flags.BoolVar(&r.tuning.config.DryRun, "dry-run", false, "report the moves, and write nothing")
 	flags.BoolVar(&r.tuning.config.Once, "once", false, "move until nothing more can, await the replacements, print a summary and exit")
 	flags.DurationVar(&r.timeout, "timeout", 10*time.Minute, "the longest that --once may take")
@@ -105,6 +107,11 @@ func (r *runner) prepare(ctx context.Context) (controller.Options, error) {
 	var options controller.Options
 	if err := errors.Join(r.tuning.validate(), r.election.validate(), r.policy.validate()); err != nil {
 		return options, err
+	}
+	if r.tuning.config.Pin && !r.tuning.config.DryRun {
+		if err := r.pins.validate(); err != nil {
+			return options, err
+		}
 	}
 	if r.timeout <= 0 {
 		return options, fmt.Errorf("--timeout is %s, and must be above 0", r.timeout)
@@ -200,6 +207,14 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 			return controller.ErrDryRunChanged
 		}
 	}
+	if options.Pin && !dryRun {
+		pinner, stop, err := r.pins.serve(ctx, config, r.stateNamespace)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		options.Pinner = pinner
+	}
 	writer, err := evictor.New(config)
 	if err != nil {
 		return err
@@ -231,7 +246,7 @@ func (r *runner) awaitServer(ctx context.Context, config *rest.Config, dryRun bo
 	needs := r.policy.needs()
 	if !dryRun {
 		needs = append(needs, watchers.Permission{Verb: "create", Resource: "pods/eviction"})
-		needs = append(needs, writeRights(&r.tuning.config)...)
+		needs = append(needs, writeRights(&r.tuning.config, r.stateNamespace)...)
 	}
 	for told := false; ; told = true {
 		serverMinor, err = watchers.Preflight(ctx, config, needs...)

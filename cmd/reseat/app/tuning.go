@@ -37,6 +37,7 @@ func (t *tuning) addFlags(parent *pflag.FlagSet) {
 	flags.DurationVar(&c.Interval, "descheduling-interval", 0, "also make a full pass this often; events alone are enough")
 	flags.BoolVar(&c.Surge, "surge", false, `start the replacement before evicting, where a pod or its namespace is annotated reseat.dev/surge: "true"`)
 	flags.BoolVar(&c.Steer, "steer", false, "taint a node PreferNoSchedule while its pods leave, where the scheduler would send them back")
+	flags.BoolVar(&c.Pin, "pin", false, "choose a replacement's node, where the scheduler's own choice would not help, and reserve its room")
 	t.flags = flags
 	parent.AddFlagSet(flags)
 	parent.StringVar(&t.schedulerFile, "scheduler-config", "", "KubeSchedulerConfiguration file to predict with (default: kube-scheduler's defaults)")

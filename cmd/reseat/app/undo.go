@@ -10,8 +10,8 @@ import (
 	"reseat.dev/reseat/watchers"
 )
 
-// writeRights are what --surge and --steer need.
-func writeRights(config *planner.Config) []watchers.Permission {
+// writeRights are what --surge, --steer and --pin need.
+func writeRights(config *planner.Config, namespace string) []watchers.Permission {
 	var needs []watchers.Permission
 	if config.Surge {
 		needs = append(needs, watchers.Permission{Verb: "patch", Resource: "pods", For: "--surge"})
@@ -21,27 +21,24 @@ func writeRights(config *planner.Config) []watchers.Permission {
 			watchers.Permission{Verb: "get", Resource: "nodes", For: "--steer"},
 			watchers.Permission{Verb: "patch", Resource: "nodes", For: "--steer"})
 	}
+	if config.Pin {
+		needs = append(needs, pinRights(namespace)...)
+	}
 	return needs
 }
 
 // undoWrites is the step of cleanup that puts pods back and lifts taints.
-func undoWrites(conn *connection) cleanupStep {
-	return func(ctx context.Context) ([]string, error) {
-		config, err := conn.config()
-		if err != nil {
-			return nil, err
-		}
-		writer, err := evictor.New(config)
-		if err != nil {
-			return nil, err
-		}
-		writes, err := writer.UndoAll(ctx)
-		lines := make([]string, len(writes))
-		for i, w := range writes {
-			if lines[i] = fmt.Sprintf("Lifted the steering taint from %s.", w.Subject()); w.Action == move.PutBack {
-				lines[i] = fmt.Sprintf("Put %s back.", w.Subject())
-			}
-		}
-		return lines, err
+func (c *cleanup) undoWrites(ctx context.Context) ([]string, error) {
+	writer, err := evictor.New(c.config)
+	if err != nil {
+		return nil, err
 	}
+	writes, err := writer.UndoAll(ctx)
+	lines := make([]string, len(writes))
+	for i, w := range writes {
+		if lines[i] = fmt.Sprintf("Lifted the steering taint from %s.", w.Subject()); w.Action == move.PutBack {
+			lines[i] = fmt.Sprintf("Put %s back.", w.Subject())
+		}
+	}
+	return lines, err
 }

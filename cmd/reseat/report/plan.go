@@ -54,6 +54,9 @@ type Move struct {
 	Method       move.Method `json:"method"`
 	// Steer are the nodes that would be tainted for the move.
 	Steer []string `json:"steer,omitempty"`
+	// Pinned says that the replacement would be nominated to To, and Reserved that its room would be held there first.
+	Pinned   bool `json:"pinned,omitempty"`
+	Reserved bool `json:"reserved,omitempty"`
 	// DryRun says that the move would only be reported.
 	DryRun            bool `json:"dryRun,omitempty"`
 	StartAfterSeconds int  `json:"startAfterSeconds"`
@@ -150,6 +153,7 @@ func movesOf(steps []planner.Step) []Move {
 		moves[i] = Move{
 			Wish: wishOf(step.Pod, step.Profile, step.Strategy, step.Rank, step.Why),
 			To:   step.To, Method: step.Method, Steer: step.Steer, DryRun: step.DryRun, StartAfterSeconds: seconds(step.After),
+			Pinned: step.Pinned, Reserved: step.Reservation != move.NoReservation,
 		}
 		for _, node := range step.Winners {
 			if node != step.To && len(moves[i].Alternatives) < mostAlternatives {

@@ -104,6 +104,12 @@ func (m *Move) how() string {
 	if len(m.Steer) > 0 {
 		how += ", steered"
 	}
+	if m.Pinned {
+		how += ", pinned"
+	}
+	if m.Reserved {
+		how += ", reserved"
+	}
 	if m.DryRun {
 		how += ", dry run"
 	}

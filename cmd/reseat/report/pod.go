@@ -236,11 +236,15 @@ func (doc *Pod) writeHistory(p *terminal.Printer) {
 		if r.Outcome == move.Helped {
 			outcome = good.Text(string(r.Outcome))
 		}
+		expected := "Predicted"
+		if r.Pinned {
+			expected = "Pinned to"
+		}
 		var rows []terminal.Row
 		for _, field := range [][2]string{
 			{"Trigger", r.Trigger}, {"Strategy", r.Strategy + ", because " + r.Why}, {"Method", string(r.Method)},
 			{"Steered off", strings.Join(r.Steer, ", ")}, {"From", r.From},
-			{"Predicted", r.Predicted}, {"Landed", r.Landed}, {"Replacement", r.Replacement}, {"Trace", r.TraceID},
+			{"Asked for by", r.AskedBy}, {expected, r.Predicted}, {"Landed", r.Landed}, {"Replacement", r.Replacement}, {"Trace", r.TraceID},
 		} {
 			if field[1] != "" {
 				rows = append(rows, terminal.Row{faint.Text(field[0] + ":"), plain.Text(field[1])})

@@ -11,6 +11,7 @@ const kinds = {
   policyRejected: ['bad', 'Policy rejected'],
   stateUnreadable: ['bad', 'State unreadable'],
   paused: ['warn', 'Paused'],
+  pinsFailing: ['warn', 'Not pinning'],
   standby: ['plain', 'On standby'],
   noNamespace: ['warn', 'No namespace has opted in'],
   dryRun: ['busy', 'Dry run'],

@@ -13,6 +13,7 @@ const titles = {
   PolicyReloaded: () => 'The policy was reloaded',
   Resumed: () => 'reseat was resumed',
   WatchesBack: () => 'The API server came back',
+  PinsBack: () => 'Pins began to work',
   Timer: () => 'A wait ended',
   MoveEnded: () => 'A move ended',
   NodeOpened: name => `Node ${name} opened`,
@@ -85,6 +86,7 @@ function row(move, stretch, end) {
     h('p.line.how', route(move),
       move.method !== 'Evict' && h('span.method', move.method.toLowerCase()),
       move.steer && h('span.method', {title: `Tainted for this move: ${move.steer.join(', ')}`}, 'steered'),
+      move.pinned && h('span.method', {title: `Nominated to ${move.predicted}${move.reserved ? ', with its room reserved' : ''}`}, 'pinned'),
       h('span.why.quiet', {title: move.why}, `${move.strategy}: ${move.why}`)),
     tone !== 'good' && move.detail && h('p.detail', move.detail));
 }

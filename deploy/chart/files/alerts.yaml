@@ -22,6 +22,19 @@ groups:
         annotations:
           summary: A pod that {{ $labels.strategy }} evicted has no Ready replacement ({{ $labels.outcome }}).
           description: kubectl get events -A --field-selector reason=EvictComplete,type=Warning names the workload.
+      - alert: ReseatPodGated
+        expr: max by (job) (reseat_oldest_gate_seconds) > 30
+        labels: {severity: critical}
+        annotations:
+          summary: A pod has had reseat's scheduling gate for over 30 s, and can't start.
+          description: reseat's log says why it can't lift the gate. reseat cleanup lifts every gate at once, with your own rights.
+      - alert: ReseatPinsFailing
+        expr: max by (job) (reseat_pins_failing) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: reseat can't count on pins, so it holds the pods that need one.
+          description: Its log and its status page say whether the webhook or the scheduler is the cause.
       - alert: ReseatMovesDoNotHelp
         expr: sum by (job, strategy) (increase(reseat_moves_total{outcome="DidNotHelp"}[1h])) > 5
         labels: {severity: warning}

@@ -37,6 +37,16 @@ labels:
 {{- if and (eq .Values.kind "Deployment") .Values.leaderElection.enabled (not .Values.dryRun) }}true{{ end -}}
 {{- end }}
 
+{{/* Non-empty if the pods serve the webhook. */}}
+{{- define "reseat.pins" -}}
+{{- if and .Values.pin (not .Values.dryRun) }}true{{ end -}}
+{{- end }}
+
+{{/* The two differ, so that neither Helm nor cert-manager takes over the other's Secret. */}}
+{{- define "reseat.pinSecret" -}}
+{{ include "reseat.fullname" . }}-pin{{ if (.Values.pinCertificate).certManager }}-issued{{ end }}
+{{- end }}
+
 {{- define "reseat.replicas" -}}
 {{- ternary (min 1 .Values.replicas) (int64 .Values.replicas) .Values.dryRun -}}
 {{- end }}
@@ -46,9 +56,9 @@ labels:
 {{- if kindIs "string" . }}{{ . }}{{ else }}{{ toYaml . }}{{ end -}}
 {{- end }}
 
-{{/* The rights that surge and steer need, to act and to undo. */}}
+{{/* The rights that surge, steer and pin need, to act and to undo. */}}
 {{- define "reseat.temporaryWrites" -}}
-{{- if .Values.surge }}
+{{- if or .Values.surge .Values.pin }}
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]

@@ -58,6 +58,12 @@ env:
 {{- if .Values.steer }}
 - --steer
 {{- end }}
+{{- if .Values.pin }}
+- --pin
+{{- end }}
+{{- if include "reseat.pins" . }}
+- --pin-cert-dir=/etc/reseat/pin
+{{- end }}
 {{- with .Values.tracing.endpoint }}
 - {{ printf "--otel-collector-endpoint=%s" . | quote }}
 {{- end }}
@@ -79,6 +85,10 @@ env:
   {{- end }}
   {{- $volumes = append $volumes (dict "name" "policy" "configMap" $source) }}
   {{- $mounts = append $mounts (dict "name" "policy" "mountPath" "/etc/reseat/policy" "readOnly" true) }}
+{{- end }}
+{{- if include "reseat.pins" . }}
+  {{- $volumes = append $volumes (dict "name" "pin" "secret" (dict "secretName" (include "reseat.pinSecret" .))) }}
+  {{- $mounts = append $mounts (dict "name" "pin" "mountPath" "/etc/reseat/pin" "readOnly" true) }}
 {{- end }}
 {{- with .Values.schedulerConfig }}
   {{- $volumes = append $volumes (dict "name" "scheduler" "configMap" (dict "name" (printf "%s-scheduler" $name))) }}
@@ -117,6 +127,9 @@ spec:
       {{- include "reseat.containerSettings" . | nindent 6 }}
       ports:
         - {name: metrics, containerPort: 10258}
+        {{- if include "reseat.pins" . }}
+        - {name: pin, containerPort: 10260}
+        {{- end }}
       livenessProbe:
         httpGet: {scheme: HTTPS, port: metrics, path: /healthz}
         periodSeconds: 10

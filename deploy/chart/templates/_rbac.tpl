@@ -67,6 +67,11 @@ subjects:
   verbs: [patch]
 {{- end }}
 {{- include "reseat.temporaryWrites" . }}
+{{- if .Values.pin }}
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch]
+{{- end }}
 {{- end }}
 {{- end }}
 
@@ -96,6 +101,15 @@ subjects:
   resources: [leases]
   verbs: [create]
 {{- end }}
+{{- if include "reseat.pins" . }}
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [reseat-pins]
+  verbs: [get, list, watch, update]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create, delete]
+{{- end }}
 {{- end }}
 
 {{- define "reseat.secretRules" -}}
@@ -112,17 +126,22 @@ subjects:
 {{- include "reseat.temporaryWrites" . }}
 {{- end }}
 
-{{/* It takes the name of the Deployment to stop, if any. */}}
+{{/* It takes a dict of root and the Deployment to stop, if any. */}}
 {{- define "reseat.cleanupRules" -}}
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [reseat-state]
+  resourceNames: [reseat-state, reseat-pins]
   verbs: [delete]
+{{- if .root.Values.pin }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
+{{- end }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [reseat]
   verbs: [get, delete]
-{{- with . }}
+{{- with .deployment }}
 - apiGroups: [apps]
   resources: [deployments/scale]
   resourceNames: [{{ quote . }}]

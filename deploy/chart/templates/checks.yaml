@@ -11,6 +11,6 @@
 {{- if not (or .Values.serviceAccount.create .Values.serviceAccount.name) }}
 {{- fail "serviceAccount.create=false needs serviceAccount.name" }}
 {{- end }}
-{{- if eq .Values.existingPolicy.configMap "reseat-state" }}
-{{- fail "reseat-state is the ConfigMap that reseat writes: keep the policy in another" }}
+{{- if has .Values.existingPolicy.configMap (list "reseat-state" "reseat-pins") }}
+{{- fail (printf "%s is a ConfigMap that reseat writes: keep the policy in another" .Values.existingPolicy.configMap) }}
 {{- end }}

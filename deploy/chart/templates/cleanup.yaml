@@ -20,7 +20,7 @@ metadata:
 automountServiceAccountToken: false
 {{- $own := dict "root" . "name" $name "account" $name "annotations" $early }}
 {{- include "reseat.grant" (merge (dict "rules" (include "reseat.cleanupClusterRules" .)) $own) }}
-{{- include "reseat.grant" (merge (dict "namespace" .Release.Namespace "rules" (include "reseat.cleanupRules" $stops)) $own) }}
+{{- include "reseat.grant" (merge (dict "namespace" .Release.Namespace "rules" (include "reseat.cleanupRules" (dict "root" . "deployment" $stops))) $own) }}
 {{- end }}
 ---
 apiVersion: batch/v1
