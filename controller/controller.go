@@ -145,6 +145,7 @@ func (c *Controller) step() time.Time {
 		next = move.Earliest(next, c.tickInterval(time.Now()))
 		next = move.Earliest(next, c.decide())
 		next = move.Earliest(next, c.finishOnce(time.Now()))
+		next = move.Earliest(next, c.advise(time.Now()))
 	}
 	next = move.Earliest(next, c.save(time.Now()))
 	return move.Earliest(next, c.publish(time.Now()))

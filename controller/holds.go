@@ -2,6 +2,7 @@ package controller
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
@@ -92,6 +93,9 @@ func (c *Controller) hold(key move.Key, held []move.Held, cause move.Cause) {
 		} else {
 			c.reportHold(&held[i])
 		}
+	}
+	if key.Rank.Optional() && len(held) != len(before) {
+		c.adviseLater(time.Now())
 	}
 	if key.Strategy == move.Requested && len(held)+len(before) > 0 {
 		c.changedState()

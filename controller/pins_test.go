@@ -61,3 +61,18 @@ func TestPinningStopsWhenTheSchedulerIgnoresNominations(t *testing.T) {
 		}
 	})
 }
+
+func TestAPodThatWasPlacedByHandStaysForAnHour(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.withAFullNode(1)
+		w.editPods("ballast", func(pod PodBuilder) PodBuilder { return pod.Annotate(cluster.MarkEnabled, "false") })
+		r := w.runReplicas(under(t, "Rebalance"), withPins)
+		w.askToMove("web0", "n3")
+		w.pass(time.Minute)
+		cuts["a failover"](w, r)
+		w.pass(50 * time.Minute)
+		w.expectLayout(map[string]int{"n3": 2})
+		w.pass(15 * time.Minute)
+		w.expectEvictions(2)
+	})
+}

@@ -22,7 +22,7 @@ func (c *Controller) publish(now time.Time) time.Time {
 	limiter := c.tracker.Limiter()
 	gauges := telemetry.Gauges{
 		QueueDepth: c.queue.Len(), Tokens: limiter.Tokens(now), InFlight: limiter.InFlight(),
-		Holds: c.holds.byReason(), Imbalance: c.imbalance(), OptedIn: c.report.namespaces.optedIn,
+		Holds: c.holds.byReason(), Imbalance: strategies.Gap(c.cluster), OptedIn: c.report.namespaces.optedIn,
 		Leader: c.leadership != nil, Paused: c.planner.Paused(), BreakerOpen: limiter.Breaker.Open(),
 		OldestGate: cluster.OldestPinGate(c.cluster), PinsFailing: c.leadership != nil && c.leadership.pins == pinsFailing,
 		WatchesHealthy: c.cache == cacheCurrent, DryRun: c.planner.DryRun(), PolicyRejected: c.report.policyProblems != "",
@@ -34,16 +34,4 @@ func (c *Controller) publish(now time.Time) time.Time {
 		return now.Add(4 * publishEvery)
 	}
 	return time.Time{}
-}
-
-// imbalance is the gap in load between the fullest and the emptiest open node.
-func (c *Controller) imbalance() float64 {
-	lowest, highest := 1.0, 0.0
-	for _, node := range c.cluster.Nodes() {
-		if node.Open() {
-			load := strategies.Load(node)
-			lowest, highest = min(lowest, load), max(highest, load)
-		}
-	}
-	return max(0, highest-lowest)
 }

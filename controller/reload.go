@@ -35,11 +35,18 @@ type PolicyText struct {
 	err  error
 	// catalog is nil for the built-in strategies alone.
 	catalog policy.Catalog
+	preset  policy.Preset
 }
 
 // WithCatalog returns the text as one that may enable these strategies.
 func (t PolicyText) WithCatalog(catalog policy.Catalog) PolicyText {
 	t.catalog = catalog
+	return t
+}
+
+// WithPreset returns the text as one that goes on top of a preset.
+func (t PolicyText) WithPreset(preset policy.Preset) PolicyText {
+	t.preset = preset
 	return t
 }
 
@@ -56,9 +63,9 @@ func (t PolicyText) Load() (*policy.Policy, []policy.Problem) {
 		return nil, []policy.Problem{policy.Unreadable(t.name, t.err)}
 	}
 	if text, isFile := t.data[""]; isFile {
-		return policy.Load(t.name, []byte(text), t.strategies())
+		return t.preset.Load(t.name, []byte(text), t.strategies())
 	}
-	return policy.LoadConfigMap(t.name, t.data, t.strategies())
+	return t.preset.LoadConfigMap(t.name, t.data, t.strategies())
 }
 
 func (t PolicyText) equal(other PolicyText) bool {
@@ -67,7 +74,7 @@ func (t PolicyText) equal(other PolicyText) bool {
 
 // FollowPolicy puts each usable edit in force, until ctx ends or it returns
 // ErrDryRunChanged. inForce is the text that the controller's policy came from,
-// and is kept up to date. Edits are loaded with its catalog.
+// and is kept up to date. Edits are loaded with its catalog and its preset.
 func (c *Controller) FollowPolicy(ctx context.Context, source PolicySource, inForce *PolicyText) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -76,7 +83,7 @@ func (c *Controller) FollowPolicy(ctx context.Context, source PolicySource, inFo
 		if text.equal(last) || ctx.Err() != nil {
 			return
 		}
-		text.catalog = last.catalog
+		text.catalog, text.preset = last.catalog, last.preset
 		last = text
 		next, plain := c.vet(klog.FromContext(ctx), text)
 		if next == nil {

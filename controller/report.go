@@ -20,6 +20,7 @@ type report struct {
 	dryRunMoves []move.Record
 	summary     Summary
 	namespaces  namespaces
+	advice      adviceState
 	// policyProblems is what is wrong with the last edit of the policy, or "".
 	policyProblems string
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,7 +34,7 @@ func (c *Controller) snapshot(now time.Time) *status.Snapshot {
 	limiter := c.tracker.Limiter()
 	snapshot := &status.Snapshot{
 		Banners: c.banners(now), Synced: true, Pods: c.cluster.Count(cluster.KindPod), Namespaces: c.report.namespaces.optedIn,
-		Gap: status.PercentOf(c.imbalance()),
+		Gap: status.PercentOf(strategies.Gap(c.cluster)),
 		Throttle: status.Throttle{
 			Tokens: math.Floor(10*max(0, limiter.Tokens(now))) / 10, Burst: c.options.Burst, QPS: c.options.QPS,
 			InFlight: limiter.InFlight(), MaxInFlight: ratelimit.MaxInFlight, Queued: c.queue.Throttled(),
@@ -70,6 +71,9 @@ func (c *Controller) banners(now time.Time) []status.Banner {
 			detail += ": " + pause.Reason
 		}
 		add(status.Banner{Kind: status.Paused, Detail: detail, Command: "reseat resume", Since: pause.PausedAt})
+	}
+	if len(c.report.advice.sentences) > 0 && c.leadership != nil {
+		add(status.Banner{Kind: status.OutOfBalance, Detail: strings.Join(c.report.advice.sentences, "\n"), Command: "reseat plan"})
 	}
 	if c.leadership == nil {
 		add(status.Banner{Kind: status.Standby, Detail: "This replica is not the leader. Moves and holds are on the leader's page."})

@@ -76,7 +76,7 @@ func (c *connection) deliver() {
 func (c *connection) list() {
 	for _, kind := range []cluster.Kind{
 		cluster.KindNamespace, cluster.KindNode, cluster.KindLease, cluster.KindDeployment, cluster.KindReplicaSet, cluster.KindStatefulSet,
-		cluster.KindBudget, cluster.KindPod,
+		cluster.KindBudget, cluster.KindClaim, cluster.KindPersistentVolume, cluster.KindPod,
 	} {
 		byName := func(a, b cluster.Object) int { return a.Key().Compare(b.Key()) }
 		for _, object := range slices.SortedFunc(c.world.truth.All(kind), byName) {

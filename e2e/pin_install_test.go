@@ -43,7 +43,7 @@ func TestTheChartSetsUpPins(t *testing.T) {
 				t.Error("the upgrade changed the certificate")
 			}
 		},
-		"helm template, twice": func(t *testing.T, c *bed.Cluster) {
+		"helm template twice": func(t *testing.T, c *bed.Cluster) {
 			for range 2 {
 				kubectl(t, c, "apply", "-f", bed.File(t, "all.yaml", helmTemplate(t, "--no-hooks", values).Succeeds())).Succeeds()
 			}

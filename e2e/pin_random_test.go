@@ -46,8 +46,8 @@ func randomCluster(t *testing.T, dice *rand.Rand, seed uint64) *bed.Cluster {
 	return c
 }
 
+// It runs by itself, because the webhook gives up on an API server that other scenarios have starved of CPU.
 func TestPinnedMovesLandOnTheirNodes(t *testing.T) {
-	t.Parallel()
 	var pinned, landed int
 	var longest time.Duration
 	for seed := range *pinnedClusters {
@@ -55,12 +55,18 @@ func TestPinnedMovesLandOnTheirNodes(t *testing.T) {
 			c := randomCluster(t, rand.New(rand.NewPCG(seed, 0)), seed)
 			r := startPinning(c, "--surge", c.Policy(noMovesOf))
 
+			// A surge begins with a release, and any other move with an eviction.
+			begun := func(fields ...string) int {
+				return len(r.Lines("Released pod", fields...)) + len(r.Lines("Moving pod", fields...)) - len(r.Lines("Moving pod", append(fields, "method=Surge")...))
+			}
 			c.AwaitMoves(1)
 			c.Await("every move to end", func() bool {
-				return len(c.AwaitRest()) == len(r.Lines("Move ended")) && len(r.Lines("Moving pod")) == len(c.Moves())
+				ended := len(r.Lines("Move ended"))
+				c.Quiet()
+				return begun() == ended
 			})
 
-			pinned += len(r.Lines("Moving pod", "pinned=true"))
+			pinned += begun("pinned=true")
 			for _, pod := range c.EverGated() {
 				if longest = max(longest, pod.Lifted.Sub(pod.Seen)); pod.Node != "" && pod.Node == pod.Nominated {
 					landed++

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=policy.schema.json
-# Remove failed pods that are ten minutes old, ownerless ones too, but not a Job's.
+# Remove failed pods that are ten minutes old, but not a Job's. Unlike the default preset, it takes ownerless ones too.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 profiles:
@@ -8,7 +8,8 @@ profiles:
       - name: DefaultEvictor
         args:
           podProtections:
-            defaultDisabled: [FailedBarePods]
+            defaultDisabled: [FailedBarePods, PodsWithEmptyDir]
+            extraEnabled: [PodsWithPVCUnlessEnabled]
       - name: RemoveFailedPods
         args:
           minPodLifetimeSeconds: 600

@@ -6,6 +6,12 @@ kind: DeschedulerPolicy
 profiles:
   - name: default
     pluginConfig:
+      # These are the default preset's protections. Without them a policy gets upstream's.
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            defaultDisabled: [PodsWithEmptyDir]
+            extraEnabled: [PodsWithPVCUnlessEnabled]
       - name: RemovePodsViolatingNodeAffinity
         args:
           nodeAffinityType:

@@ -12,6 +12,12 @@ windows:
 profiles:
   - name: default
     pluginConfig:
+      # These are the default preset's protections. Without them a policy gets upstream's.
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            defaultDisabled: [PodsWithEmptyDir]
+            extraEnabled: [PodsWithPVCUnlessEnabled]
       - name: Rebalance
     plugins:
       balance:

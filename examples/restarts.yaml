@@ -5,6 +5,12 @@ kind: DeschedulerPolicy
 profiles:
   - name: default
     pluginConfig:
+      # These are the default preset's protections. Without them a policy gets upstream's.
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            defaultDisabled: [PodsWithEmptyDir]
+            extraEnabled: [PodsWithPVCUnlessEnabled]
       - name: RemovePodsHavingTooManyRestarts
         args:
           podRestartThreshold: 20

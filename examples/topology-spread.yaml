@@ -7,6 +7,12 @@ evictWithoutRoom: true
 profiles:
   - name: default
     pluginConfig:
+      # These are the default preset's protections. Without them a policy gets upstream's.
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            defaultDisabled: [PodsWithEmptyDir]
+            extraEnabled: [PodsWithPVCUnlessEnabled]
       - name: RemovePodsViolatingTopologySpreadConstraint
         args:
           constraints: [DoNotSchedule, ScheduleAnyway]

@@ -71,6 +71,8 @@ const (
 	Node
 	Namespace
 	Workload
+	// Storage is every pod that has a volume claim.
+	Storage
 	subjects
 )
 
@@ -82,6 +84,11 @@ func (s Subject) of(pod *cluster.Pod) cluster.Key {
 		return cluster.Key{Kind: cluster.KindNamespace, Name: pod.Namespace}
 	case Workload:
 		return pod.Workload()
+	case Storage:
+		if len(pod.Volumes.Claims) == 0 || pod.Finished() {
+			return cluster.Key{}
+		}
+		return cluster.Key{Kind: "the", Name: "storage"}
 	default:
 		return cluster.Key{Kind: "the", Name: "cluster"}
 	}

@@ -1,6 +1,7 @@
 package strategies
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -156,4 +157,37 @@ func (bs bounds) describe(node *cluster.NodeState) string {
 		parts[i] = fmt.Sprintf("%s at %.0f%%", b.resource, 100*b.share(node, nil, 0))
 	}
 	return strings.Join(parts, ", ")
+}
+
+// Gap is the largest difference in load between two open nodes of which the emptier could take one of the other's pods.
+func Gap(c *cluster.Cluster) (gap float64) {
+	type loaded struct {
+		*cluster.NodeState
+		load float64
+	}
+	nodes := make([]loaded, 0, len(c.Nodes()))
+	for _, node := range c.Nodes() {
+		if node.Open() && len(node.Problems) == 0 {
+			nodes = append(nodes, loaded{node, Load(node)})
+		}
+	}
+	slices.SortFunc(nodes, func(a, b loaded) int { return cmp.Compare(a.load, b.load) })
+	emptiest := map[*cluster.NodeRules]int{}
+	for _, source := range slices.Backward(nodes) {
+		if source.load-nodes[0].load <= gap {
+			break
+		}
+		for _, pool := range source.Pools {
+			if !c.Admits(pool.Rules, source.NodeState) {
+				continue // those pods are to leave, whatever the load
+			}
+			i, known := emptiest[pool.Rules]
+			if !known {
+				i = slices.IndexFunc(nodes, func(node loaded) bool { return c.Admits(pool.Rules, node.NodeState) })
+				emptiest[pool.Rules] = i
+			}
+			gap = max(gap, source.load-nodes[i].load)
+		}
+	}
+	return gap
 }

@@ -1,6 +1,11 @@
 package strategies
 
 import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/policy"
@@ -64,7 +69,18 @@ func (s *LowUtilization) NodeQuota() *int { return s.EvictionLimits.Node }
 // Balance implements ClusterStrategy.
 func (s *LowUtilization) Balance(v *View) {
 	nodes, low, high := s.bounds(v)
-	var under, over []*cluster.NodeState
+	under, over := classify(nodes, low, high)
+	if s.UseDeviationThresholds && len(over) > 0 && slices.ContainsFunc(nodes, repelsPods) && !slices.ContainsFunc(under, func(n *cluster.NodeState) bool { return !repelsPods(n) }) {
+		v.Note("LowNodeUtilization finds no under-used node that takes pods: tainted or cordoned nodes pull the mean down. Leave them out with the policy's nodeSelector")
+	}
+	v.meterFor(s).noteUnmeasured("LowNodeUtilization")
+	if len(over) > 0 {
+		o := overflow{v: v, high: high, ceiling: high.erring(most), targets: v.enlist(nodes, under, s.NumberOfNodes), samples: lastingSamples}
+		o.drain(over, func(node *cluster.NodeState) float64 { return high.excess(node, nil, 0) })
+	}
+}
+
+func classify(nodes []*cluster.NodeState, low, high bounds) (under, over []*cluster.NodeState) {
 	for _, node := range nodes {
 		if node.Open() && low.excess(node, nil, 0) == 0 {
 			under = append(under, node)
@@ -72,11 +88,23 @@ func (s *LowUtilization) Balance(v *View) {
 			over = append(over, node)
 		}
 	}
-	v.meterFor(s).noteUnmeasured("LowNodeUtilization")
-	if len(over) > 0 {
-		o := overflow{v: v, high: high, ceiling: high.erring(most), targets: v.enlist(nodes, under, s.NumberOfNodes), samples: lastingSamples}
-		o.drain(over, func(node *cluster.NodeState) float64 { return high.excess(node, nil, 0) })
+	return under, over
+}
+
+// repelsPods reports whether a pod with no toleration could not land on the node.
+func repelsPods(node *cluster.NodeState) bool {
+	return !node.Open() || slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule })
+}
+
+// WhyIdle implements Idler.
+func (s *LowUtilization) WhyIdle(v *View) string {
+	switch under, over := classify(s.bounds(v)); {
+	case len(over) == 0:
+		return "LowNodeUtilization finds no node above its targetThresholds."
+	case len(under) <= s.NumberOfNodes:
+		return fmt.Sprintf("LowNodeUtilization finds %d nodes over-used, and too few below all its thresholds: %d.", len(over), len(under))
 	}
+	return "LowNodeUtilization finds no free pod of an over-used node that an under-used one could take within its targetThresholds."
 }
 
 // Guard implements Guard.

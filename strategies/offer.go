@@ -180,6 +180,7 @@ func (v *View) compareCost(a, b *cluster.Pod) int {
 			falseFirst(a.Marks.Has(cluster.MarkPreferNoEviction), b.Marks.Has(cluster.MarkPreferNoEviction)),
 			falseFirst(v.alone(a), v.alone(b)),
 			falseFirst(len(a.Volumes.Claims) > 0, len(b.Volumes.Claims) > 0),
+			cmp.Compare(v.interruption(a), v.interruption(b)),
 			cmp.Compare(qosOrder(a.QOS), qosOrder(b.QOS)),
 			cmp.Compare(markedCost(a, cluster.MarkDeletionCost), markedCost(b, cluster.MarkDeletionCost)),
 			cmp.Compare(markedCost(a, cluster.MarkEvictionCost), markedCost(b, cluster.MarkEvictionCost)),
@@ -188,6 +189,17 @@ func (v *View) compareCost(a, b *cluster.Pod) int {
 		}
 	}
 	return cmp.Or(falseFirst(a.Ready, b.Ready), a.Created.Compare(b.Created), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// moveOverhead is what a move costs even if nothing goes down for it. Differences of a second or two are lost in it.
+const moveOverhead = 5 * time.Second
+
+// interruption is what the pod's move costs, in multiples of a move that causes no downtime.
+func (v *View) interruption(pod *cluster.Pod) float64 {
+	if v.Downtime == nil {
+		return 1
+	}
+	return 1 + float64(v.Downtime(pod)/moveOverhead)
 }
 
 // alone reports whether the pod has no replica to cover for it.

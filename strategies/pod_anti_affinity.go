@@ -12,6 +12,8 @@ import (
 // PodAntiAffinity moves pods whose required anti-affinity another pod breaks.
 type PodAntiAffinity struct {
 	policy.Scope
+	// IncludePreferred also parts the pods that would rather be apart, as optional moves.
+	IncludePreferred bool `json:"includePreferred" harmless:"true"`
 }
 
 // Check implements policy.Args.
@@ -23,8 +25,12 @@ func (*PodAntiAffinity) Check(r *policy.Report) {
 func (*PodAntiAffinity) Rank() move.Rank { return move.HardRule }
 
 // Concerns implements Strategy.
-func (*PodAntiAffinity) Concerns(v *View, change move.Change) []move.Scope {
+func (s *PodAntiAffinity) Concerns(v *View, change move.Change) []move.Scope {
 	switch {
+	case s.IncludePreferred && change.Is(move.NodeOpened|move.NodeEased|move.NodeRelabelled):
+		return everything
+	case s.IncludePreferred && change.Is(move.PodLayout):
+		return v.neighbours(change, func(t *cluster.PodClass) bool { return len(t.AntiAffinity) > 0 || prefersApart(t) })
 	case change.Is(move.PodArrived | move.PodEdited | move.NodeRelabelled | move.NodeAdded):
 		return v.neighbours(change, func(t *cluster.PodClass) bool { return len(t.AntiAffinity) > 0 })
 	case change.Is(move.NamespaceEdited) && change.Old != nil:
@@ -34,14 +40,20 @@ func (*PodAntiAffinity) Concerns(v *View, change move.Change) []move.Scope {
 }
 
 // Suspects implements Screener.
-func (*PodAntiAffinity) Suspects(v *View) iter.Seq[*cluster.Workload] {
+func (s *PodAntiAffinity) Suspects(v *View) iter.Seq[*cluster.Workload] {
+	if s.IncludePreferred {
+		return v.Indexed(cluster.IndexAnyAntiAffinity)
+	}
 	return v.Indexed(cluster.IndexAntiAffinity)
 }
 
 // Propose implements WorkloadStrategy.
-func (*PodAntiAffinity) Propose(v *View, workload cluster.Key) {
+func (s *PodAntiAffinity) Propose(v *View, workload cluster.Key) {
 	v.offerAll(func() []Proposal {
 		var proposals []Proposal
+		if s.IncludePreferred {
+			proposals = v.unwantedNeighbours(workload)
+		}
 		for class, residents := range v.byClass(workload, func(t *cluster.PodClass) bool { return len(t.AntiAffinity) > 0 }) {
 			for i := range class.AntiAffinity {
 				term := &class.AntiAffinity[i]

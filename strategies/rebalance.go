@@ -60,6 +60,31 @@ func (s *Rebalance) usageNeed() (cluster.UsageNeed, bool) { return needOf(&s.Met
 
 // Balance implements ClusterStrategy.
 func (s *Rebalance) Balance(v *View) {
+	r := s.begin(v)
+	r.noteUnmeasured("Rebalance")
+	v.relieve(r.fullestFirst, r.propose)
+}
+
+// WhyIdle implements Idler.
+func (s *Rebalance) WhyIdle(v *View) string {
+	r := s.begin(v)
+	nodes := r.fullestFirst()
+	if len(nodes) < 2 {
+		return "Rebalance has fewer than two open nodes to weigh."
+	}
+	fullest, emptiest := nodes[0], nodes[len(nodes)-1]
+	var mean float64
+	if len(fullest.Pools) > 0 {
+		mean = r.meanOf(&pool{}, fullest.Pools[0].Rules)
+	}
+	gap := r.lead(fullest, emptiest)
+	if start, _ := r.gaps(fullest, mean); gap < start {
+		return fmt.Sprintf("Rebalance starts at a gap of %.0f points, and %s is %.0f above %s; startGap changes that.", 100*start, fullest.Name, 100*gap, emptiest.Name)
+	}
+	return fmt.Sprintf("Rebalance sees %s %.0f points above %s, and no free pod that could run on an emptier node and would even them out.", fullest.Name, 100*gap, emptiest.Name)
+}
+
+func (s *Rebalance) begin(v *View) *rebalancing {
 	r := &rebalancing{Rebalance: s, v: v, meter: v.meterFor(s), loads: make([]float64, len(v.Nodes()))}
 	r.pools, r.emptiest = map[*cluster.NodeRules]*pool{}, map[*cluster.NodeRules]*cluster.NodeState{}
 	for _, node := range v.Nodes() {
@@ -69,8 +94,7 @@ func (s *Rebalance) Balance(v *View) {
 			v.Note("Rebalance leaves alone the nodes that an autoscaler consolidates, since the two would undo each other's work")
 		}
 	}
-	r.noteUnmeasured("Rebalance")
-	v.relieve(r.fullestFirst, r.propose)
+	return r
 }
 
 // Guard implements Guard.
@@ -210,34 +234,51 @@ func (r *rebalancing) propose(source *cluster.NodeState, behind bool) []Proposal
 	}
 	var proposals []Proposal
 	for _, pod := range source.Pods {
-		if !pod.Live() || pod.BelongsToNode() {
+		// A single replica that this rebalance has brought here is not taken down a second time.
+		if !pod.Live() || pod.BelongsToNode() || r.v.Effort.Targets[source.Name] && r.v.Moved(pod) && r.v.alone(pod) {
 			continue
 		}
-		p := r.poolOf(pod.Rules)
-		for _, target := range p.emptiest {
-			if !r.due(source, target, 0) || !r.v.Eligible(pod) || !r.due(source, target, r.meanOf(p, pod.Rules)) {
-				break
-			}
-			// If a fuller source is waiting, or a node is still down, this source gives up no pod that would take
-			// it below the mean.
-			if (behind || p.down.count > 0) && r.halfway(source, pod, -1) < p.mean {
-				break
-			}
-			if relief := r.relief(pod, source, target); relief > 0 {
-				proposals = append(proposals, r.proposal(pod, p, source, target, relief))
-				break
-			}
+		if target, relief := r.targetFor(pod, source, behind); target != nil {
+			proposals = append(proposals, r.proposal(pod, r.poolOf(pod.Rules), source, target, relief/r.v.interruption(pod)))
 		}
 	}
 	return proposals
 }
 
+// targetFor returns the emptiest node that the pod's move would help, or nil. It returns one of an
+// architecture that is new to the pod only if there is no other, so that the hold says so.
+func (r *rebalancing) targetFor(pod *cluster.Pod, source *cluster.NodeState, behind bool) (found *cluster.NodeState, gain float64) {
+	p := r.poolOf(pod.Rules)
+	for _, target := range p.emptiest {
+		if found == nil && (!r.due(source, target, 0) || !r.v.Eligible(pod) || !r.due(source, target, r.meanOf(p, pod.Rules))) {
+			break
+		}
+		// If a fuller source is waiting, or a node is still down, this source gives up no pod that would take
+		// it below the mean.
+		if (behind || p.down.count > 0) && r.halfway(source, pod, -1) < p.mean {
+			break
+		}
+		relief := r.relief(pod, source, target)
+		switch _, stop := r.gaps(source, p.mean); {
+		case relief == 0, found != nil && r.lead(source, target) <= stop:
+		case r.v.RunsOn == nil || r.v.RunsOn(pod, target):
+			return target, relief
+		case found == nil:
+			found, gain = target, relief
+		}
+	}
+	return found, gain
+}
+
 func (r *rebalancing) proposal(pod *cluster.Pod, p *pool, source, target *cluster.NodeState, gain float64) Proposal {
 	_, stop := r.gaps(source, p.mean)
 	withinShare := func(to *cluster.NodeState) bool { return p.down.count == 0 || r.halfway(to, pod, 1) <= p.mean }
+	why := func(to *cluster.NodeState) string {
+		return fmt.Sprintf("its node is at %.0f%% and %s at %.0f%%", 100*r.loads[source.Index], to.Name, 100*r.loads[to.Index])
+	}
 	proposal := Proposal{
 		Pod: pod, Rank: move.Load, Severity: gain, Toward: target, Wait: r.wait(pod, source, lastingSamples),
-		Why: fmt.Sprintf("its node is at %.0f%% and %s at %.0f%%", 100*r.loads[source.Index], target.Name, 100*r.loads[target.Index]),
+		Why: why(target), WhyTo: why,
 		Helps: func(to *cluster.NodeState) bool {
 			return to.Open() && r.weighs(r.v, to) && r.measures(to) && r.lead(source, to) > stop && r.relief(pod, source, to) > 0 && withinShare(to)
 		},
@@ -246,24 +287,4 @@ func (r *rebalancing) proposal(pod *cluster.Pod, p *pool, source, target *cluste
 		proposal.Wait = p.down.hold()
 	}
 	return proposal
-}
-
-// halfway is a node's load with half the pod added or taken away.
-func (m *meter) halfway(node *cluster.NodeState, pod *cluster.Pod, times int64) float64 {
-	return (m.load(node, pod, 0) + m.load(node, pod, times)) / 2
-}
-
-// relief is how far a move lowers the sum of squared loads, weighted by node size. It is zero unless the higher of
-// the two loads falls too. Node size is measured in whichever resource is scarcer on the source, so without that
-// test a series of moves could each lower the sum and end where it began.
-func (m *meter) relief(pod *cluster.Pod, from, to *cluster.NodeState) float64 {
-	fromBefore, fromAfter, toBefore, toAfter := m.load(from, pod, 0), m.load(from, pod, -1), m.load(to, pod, 0), m.load(to, pod, 1)
-	if max(fromAfter, toAfter) > fromBefore-tolerance {
-		return 0
-	}
-	size := ratio(to.Allocatable.MilliCPU, from.Allocatable.MilliCPU)
-	if used := m.used(from, likely); ratio(used.Memory, from.Allocatable.Memory) > ratio(used.MilliCPU, from.Allocatable.MilliCPU) {
-		size = ratio(to.Allocatable.Memory, from.Allocatable.Memory)
-	}
-	return max(0, fromBefore*fromBefore-fromAfter*fromAfter-size*(toAfter*toAfter-toBefore*toBefore))
 }

@@ -40,6 +40,12 @@ type Guard interface {
 	Guard(v *View, pod *cluster.Pod) Objection
 }
 
+// Idler is a strategy that can say why it has nothing to propose.
+type Idler interface {
+	// WhyIdle returns a sentence, or "".
+	WhyIdle(v *View) string
+}
+
 // Objection says what a landing would worsen and how that ranks, or "".
 type Objection func(to *cluster.NodeState) (harm string, rank move.Rank)
 
@@ -48,6 +54,8 @@ type Proposal struct {
 	Pod  *cluster.Pod
 	Rank move.Rank
 	Why  string
+	// WhyTo, unless it is nil, replaces Why once the landing is known.
+	WhyTo func(*cluster.NodeState) string
 	// Severity orders one strategy's proposals, highest first.
 	Severity float64
 	// Toward is the node that the strategy has in mind for the pod, if any.
@@ -124,6 +132,10 @@ type View struct {
 	Steering bool
 	// SpreadByDefault says that DefaultSpread may have constraints for some pod.
 	SpreadByDefault bool
+	// Downtime estimates for how long a pod's move would leave its workload with no Ready pod, and RunsOn reports
+	// whether a pod's images are known to run on a node's architecture. Either may be nil.
+	Downtime func(*cluster.Pod) time.Duration
+	RunsOn   func(*cluster.Pod, *cluster.NodeState) bool
 	// Effort and Goals are set for Balance. The planner ends both after a run in
 	// which no pod moved or waited to.
 	Effort *Effort

@@ -36,7 +36,7 @@ var (
 var kinds = []*kind{
 	row(cluster.KindPod, core("pods"), cluster.ShrinkPod, required, unreadOfPod...).
 		reading(managedFields+".FieldsV1", namesNodeName).
-		reading("Spec.Containers.VolumeMounts", hasBindMountOptions).reading("Spec.InitContainers.VolumeMounts", hasBindMountOptions),
+		reading("Spec.Containers.VolumeMounts", mountMatters).reading("Spec.InitContainers.VolumeMounts", mountMatters),
 	row(cluster.KindNode, core("nodes"), cluster.ShrinkNode, required),
 	row(cluster.KindNamespace, core("namespaces"), cluster.ShrinkNamespace, required),
 	row(cluster.KindBudget, policy("poddisruptionbudgets"), cluster.ShrinkBudget, required),
@@ -89,11 +89,16 @@ var (
 
 func namesNodeName(fields []byte) bool { return bytes.Contains(fields, []byte(cluster.NodeNameField)) }
 
-var bindMountOptions, _ = protobufField(reflect.TypeFor[corev1.VolumeMount](), "BindMountOptions")
+var (
+	bindMountOptions, _ = protobufField(reflect.TypeFor[corev1.VolumeMount](), "BindMountOptions")
+	readOnly, _         = protobufField(reflect.TypeFor[corev1.VolumeMount](), "ReadOnly")
+)
 
-func hasBindMountOptions(mount []byte) bool {
+// mountMatters leaves out the plain read-only mounts, of which nearly every container has one for its token.
+func mountMatters(mount []byte) bool {
 	option, err := fieldOf(mount, bindMountOptions)
-	return option != nil || err != nil
+	flag, _ := fieldOf(mount, readOnly)
+	return option != nil || err != nil || !bytes.Equal(flag, []byte{1})
 }
 
 func under(parent string, fields ...string) []string {

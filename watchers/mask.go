@@ -88,8 +88,7 @@ func (m mask) apply(out, message []byte) ([]byte, error) {
 	return out, nil
 }
 
-// nextField splits off a message's first field. Only a string or a nested
-// message has a value.
+// nextField splits off a message's first field. The value of a number is its encoded bytes.
 func nextField(message []byte) (number protowire.Number, value, rest []byte, err error) {
 	number, encoding, tagSize := protowire.ConsumeTag(message)
 	if tagSize < 0 {
@@ -100,6 +99,7 @@ func nextField(message []byte) (number protowire.Number, value, rest []byte, err
 		value, size = protowire.ConsumeBytes(message)
 	} else {
 		size = protowire.ConsumeFieldValue(number, encoding, message)
+		value = message[:max(0, size)]
 	}
 	if size < 0 {
 		return 0, nil, nil, protowire.ParseError(size)

@@ -63,7 +63,7 @@ func TestAPodKeepsTheRareFieldsThatMatter(t *testing.T) {
 	original := &corev1.Pod{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
 		ObjectMeta: metav1.ObjectMeta{ManagedFields: []metav1.ManagedFieldsEntry{{FieldsV1: pinned}, {Subresource: "resize", FieldsV1: plain}}},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: "token"}, noExec}}}},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: "token", ReadOnly: true}, noExec}}}},
 	}
 	got, _ := must(runtime.Decode(maskedProtobuf, must(runtime.Encode(plainProtobuf, original)))).(*corev1.Pod)
 	if want := []metav1.ManagedFieldsEntry{{FieldsV1: pinned}, {Subresource: "resize"}}; !equality.Semantic.DeepEqual(got.ManagedFields, want) {

@@ -61,7 +61,7 @@ func (p *Planner) Tracker() *tracker.Tracker { return p.tracker }
 
 // noProfile stands in for the profile of a policy that has none.
 var noProfile = policy.Profile{Name: "default", Evictor: policy.Evictor{Protect: policy.Protections{
-	EmptyDir: true, HostPath: true, DaemonSetPods: true, SystemCriticalPods: true, BarePods: true, FailedBarePods: true,
+	EmptyDir: true, HostPath: true, NodeFiles: true, DaemonSetPods: true, SystemCriticalPods: true, BarePods: true, FailedBarePods: true,
 }}}
 
 // SetPolicy changes the policy. Moves in flight, back-off and rate limits carry over.

@@ -67,6 +67,7 @@ func (plan *Plan) IfOptedIn(namespace string) ([]Step, []move.Held) {
 // other use afterwards. Recent are the moves that an earlier run has made.
 func (p *Planner) Plan(recent []move.Record, now time.Time) *Plan {
 	s := p.Begin(now)
+	s.everyHold = true
 	s.showDryRunMoves(true)
 	played := explain.NewPlan(s.env, planning{s}, recent)
 	return &Plan{Steps: exportedSteps(played.Steps), Held: played.Held, Notes: played.Notes, Duration: played.Duration, played: played}

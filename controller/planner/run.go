@@ -64,8 +64,8 @@ type reportKey struct {
 	reason move.Reason
 }
 
-func reportKeyOf(pod *cluster.Pod, rank move.Rank, reason move.Reason) reportKey {
-	if rank.Optional() {
+func (r *run) reportKeyOf(pod *cluster.Pod, rank move.Rank, reason move.Reason) reportKey {
+	if rank.Optional() && !r.session.everyHold {
 		return reportKey{node: pod.Node, reason: reason}
 	}
 	return reportKey{pod: pod.UID}
@@ -158,12 +158,15 @@ func (r *run) record(c *rules.Candidate, hold *move.Hold) {
 }
 
 func (r *run) accept(c *rules.Candidate, goal move.Goal) {
+	if c.WhyTo != nil && c.Prediction.Likely != nil {
+		c.Why = c.WhyTo(c.Prediction.Likely)
+	}
 	m := &move.Move{
 		Pod: c.Pod, WorkloadUID: r.Cluster.WorkloadUID(c.Pod), Profile: r.Strategy.Profile.Name, Strategy: r.Strategy.Name,
 		Rank: c.Rank, Why: c.Why, Goal: goal, To: c.To(), Winners: make([]string, len(c.Prediction.Winners)),
 		Landings: c.Prediction.Landings, Leaves: c.Leaves, Tie: c.Tie, Replaced: c.Replaced(),
 		Method: rules.Method(r.Context, c), Steer: rules.SteeredNodes(r.Context, c), GracePeriod: r.Policy.GracePeriodSeconds, Decided: r.Now,
-		Pinned: c.Pinned, Reservation: c.Reservation, AskedBy: textutil.Clip(c.AskedBy, longestUserName),
+		Downtime: r.Downtime(c.Pod), Pinned: c.Pinned, Reservation: c.Reservation, AskedBy: textutil.Clip(c.AskedBy, longestUserName), NodeAskedFor: c.Only != "",
 	}
 	for i, node := range c.Prediction.Winners {
 		m.Winners[i] = node.Name
@@ -215,7 +218,7 @@ func (r *run) dropHoldsEndedBy(moved *cluster.Pod) {
 	r.held = slices.DeleteFunc(r.held, func(held move.Held) bool {
 		ended := held.Pod == moved || held.Rank.Optional() && held.Pod.Node == moved.Node
 		if ended {
-			delete(r.reported, reportKeyOf(held.Pod, held.Rank, held.Reason))
+			delete(r.reported, r.reportKeyOf(held.Pod, held.Rank, held.Reason))
 		}
 		return ended
 	})
@@ -233,7 +236,7 @@ func (r *run) hold(c *rules.Candidate, hold *move.Hold) strategies.Answer {
 	}
 	r.underWay = r.underWay || answer != strategies.Refused
 
-	key := reportKeyOf(c.Pod, c.Rank, hold.Reason)
+	key := r.reportKeyOf(c.Pod, c.Rank, hold.Reason)
 	if _, done := r.reported[key]; done {
 		return answer
 	}

@@ -21,6 +21,9 @@ type Session struct {
 	// undoDryRunMoves is not nil while the model shows the dry run's moves too.
 	undoDryRunMoves func()
 
+	// everyHold has each held pod reported, where one would otherwise stand for the others of its node.
+	everyHold bool
+
 	reserved placement.Reservations
 	// pendingReserved says that Pending pods have had their room reserved, which waits for the first prediction.
 	pendingReserved bool

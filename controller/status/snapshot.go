@@ -16,7 +16,7 @@ type Snapshot struct {
 	Synced     bool `json:"synced"`
 	Pods       int  `json:"pods"`
 	Namespaces int  `json:"namespaces"`
-	// Gap is the difference in load between the fullest and the emptiest open node.
+	// Gap is the difference in load between the fullest and the emptiest of the nodes that could share pods.
 	Gap      Percent   `json:"gap"`
 	Throttle Throttle  `json:"throttle"`
 	Nodes    []Node    `json:"nodes,omitempty"`
@@ -42,6 +42,7 @@ const (
 	PolicyRejected  BannerKind = "policyRejected"
 	Paused          BannerKind = "paused"
 	PinsFailing     BannerKind = "pinsFailing"
+	OutOfBalance    BannerKind = "outOfBalance"
 	Standby         BannerKind = "standby"
 	NoNamespace     BannerKind = "noNamespace"
 	DryRun          BannerKind = "dryRun"

@@ -11,7 +11,9 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# A DeschedulerPolicy, as YAML or as one string. With none, reseat's default applies.
+# A built-in policy: default, homelab or cost.
+preset: default
+# A DeschedulerPolicy, as YAML or as one string. It replaces the default preset, and goes on top of any other.
 policy: {}
 # Or a ConfigMap of your own, in the release's namespace.
 existingPolicy:
@@ -30,7 +32,8 @@ surge: false
 # Taint a node PreferNoSchedule while its pods leave. Grants patch on nodes.
 steer: false
 # Choose a replacement's node, and reserve its room. Adds an admission webhook that fails open, and grants patch on pods.
-pin: false
+# Unless you set it, it is on for the presets homelab and cost.
+pin: null
 pinCertificate:
   # Have cert-manager issue the webhook's certificate. Otherwise Helm makes one.
   certManager: false

@@ -83,6 +83,7 @@ func (f *fingerprint) class(pod *corev1.Pod) {
 		// The token volume has another name in every pod, and none of these matter.
 		if v := &spec.Volumes[i]; v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil {
 			optional(f, v)
+			f.flags(v.HostPath != nil && mountsWritable(spec, v.Name))
 		}
 	}
 }

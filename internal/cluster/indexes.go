@@ -29,6 +29,8 @@ const (
 	IndexMoveMark
 	// IndexSharesNode is two of the workload's pods on one node.
 	IndexSharesNode
+	// IndexAnyAntiAffinity is an anti-affinity term, required or preferred.
+	IndexAnyAntiAffinity
 	indexCount
 )
 
@@ -47,7 +49,7 @@ func (p *Pod) ownIndexes() indexes {
 		IndexFailed: p.Phase == corev1.PodFailed, IndexRestarted: p.AllRestarts() > 0,
 		IndexChoosesNodes: p.Rules.Requires() || p.Rules.Prefers(),
 		IndexAffinity:     len(p.Affinity) > 0, IndexAntiAffinity: len(p.AntiAffinity) > 0, IndexSpread: len(p.Spread) > 0,
-		IndexMoveMark: p.Marks.AsksForMove(),
+		IndexMoveMark: p.Marks.AsksForMove(), IndexAnyAntiAffinity: len(p.AntiAffinity) > 0 || p.PrefersApart(),
 	}
 }
 

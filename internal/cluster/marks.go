@@ -14,8 +14,10 @@ const (
 	MarkEnabled = "reseat.dev/enabled"
 	MarkMove    = "reseat.dev/move"
 	// MarkMoveTo asks for a pod to move to one node, and MarkMoveBy says who asked for a move.
-	MarkMoveTo  = "reseat.dev/move-to"
-	MarkMoveBy  = "reseat.dev/move-by"
+	MarkMoveTo = "reseat.dev/move-to"
+	MarkMoveBy = "reseat.dev/move-by"
+	// MarkVolumes, on a namespace, lets its pods make optional moves with their claims.
+	MarkVolumes = "reseat.dev/volumes"
 	MarkSurge   = "reseat.dev/surge"
 	MarkWindows = "reseat.dev/windows"
 )

@@ -1,6 +1,10 @@
 package cluster
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // Namespace is a shrunk Namespace.
 type Namespace struct {
@@ -27,4 +31,13 @@ func (c *Cluster) Namespace(name string) *Namespace {
 		return ns
 	}
 	return unseenNamespace
+}
+
+// Marked returns the namespace as it would be with one more annotation.
+func (n *Namespace) Marked(key, value string) *Namespace {
+	marked := *n
+	marked.Marks = Marks{}
+	maps.Copy(marked.Marks, n.Marks)
+	marked.Marks[key] = value
+	return &marked
 }

@@ -105,6 +105,27 @@ func (n *Node) Draining() bool {
 	return n.Cordoned || slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return isDrainTaint(taint.Key) })
 }
 
+// longestDrain is how long after its cordon a node is taken to be in a drain.
+const longestDrain = time.Hour
+
+// BeingDrained is Draining, less the nodes that were cordoned long ago and left so. Until is when that will be, or zero.
+func (n *NodeState) BeingDrained(now time.Time) (drained bool, until time.Time) {
+	i := slices.IndexFunc(n.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable })
+	removed := slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool {
+		return isDrainTaint(taint.Key) && taint.Key != corev1.TaintNodeUnschedulable
+	})
+	switch {
+	case !n.Draining():
+		return false, until
+	// Kubernetes adds the taint, with its time, just after a cordon.
+	case i < 0, removed, slices.ContainsFunc(n.Pods, func(pod *Pod) bool { return pod.Terminating }):
+		return true, until
+	case n.Taints[i].TimeAdded != nil:
+		until = n.Taints[i].TimeAdded.Add(longestDrain)
+	}
+	return now.Before(until), until
+}
+
 // repelsLike reports whether the same pods tolerate both nodes.
 func (n *Node) repelsLike(other *Node) bool {
 	return n.Cordoned == other.Cordoned && len(n.Taints) == len(other.Taints) && len(n.TaintsNotOn(other)) == 0

@@ -94,9 +94,11 @@ type Volumes struct {
 	// Ephemeral volumes have a claim named after the pod, which dies with it.
 	Ephemeral []EphemeralVolume
 	// Disks are the inline volumes that are attached to a node, or that two pods may not share on one.
-	Disks    []corev1.VolumeSource
-	Drivers  []string // of inline CSI volumes
-	Images   []string
+	Disks     []corev1.VolumeSource
+	Drivers   []string // of inline CSI volumes
+	Images    []string
+	HostPaths []HostPath
+	// HostPath is the first of those paths.
 	HostPath string
 	EmptyDir bool
 }
@@ -169,7 +171,7 @@ func newPodClass(pod *corev1.Pod) *PodClass {
 		Revision:  cmp.Or(pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], pod.Labels[rolloutHashLabel], pod.Labels[appsv1.ControllerRevisionHashLabelKey]),
 		Scheduler: intern(cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)), QOS: pod.Status.QOSClass,
 		Fresh: demandOf(pod, false), Lifecycle: lifecycleOf(&pod.Spec),
-		Rules: rulesOf(pod), PodTerms: termsOf(pod), Containers: len(pod.Spec.Containers), Volumes: volumesOf(pod.Spec.Volumes),
+		Rules: rulesOf(pod), PodTerms: termsOf(pod), Containers: len(pod.Spec.Containers), Volumes: volumesOf(&pod.Spec),
 		Static: isStatic(pod), Gated: len(pod.Spec.SchedulingGates) > 0, PinGated: HasGate(pod, PinGate), ResourceClaims: len(pod.Spec.ResourceClaims) > 0,
 		Features: featuresOf(&pod.Spec), DeviceResources: deviceResourcesOf(pod), PodGroup: podGroupOf(pod), RestartPolicy: restartPolicyOf(pod),
 	}
@@ -252,8 +254,8 @@ func nodeAffinityOf(pod *corev1.Pod) *corev1.NodeAffinity {
 	return pod.Spec.Affinity.NodeAffinity
 }
 
-func volumesOf(volumes []corev1.Volume) Volumes {
-	var v Volumes
+func volumesOf(spec *corev1.PodSpec) (v Volumes) {
+	volumes := spec.Volumes
 	for i := range volumes {
 		switch source := &volumes[i].VolumeSource; {
 		case source.PersistentVolumeClaim != nil:
@@ -262,6 +264,7 @@ func volumesOf(volumes []corev1.Volume) Volumes {
 			v.Ephemeral = append(v.Ephemeral, EphemeralVolume{volumes[i].Name, &source.Ephemeral.VolumeClaimTemplate.Spec})
 		case source.HostPath != nil:
 			v.HostPath = cmp.Or(v.HostPath, source.HostPath.Path)
+			v.HostPaths = append(v.HostPaths, HostPath{source.HostPath.Path, mountsWritable(spec, volumes[i].Name)})
 		case source.EmptyDir != nil:
 			v.EmptyDir = true
 		case source.CSI != nil:

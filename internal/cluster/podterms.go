@@ -18,6 +18,11 @@ type PodTerms struct {
 	Spread    []Spread
 }
 
+// PrefersApart reports whether any preferred term is one of anti-affinity.
+func (t *PodTerms) PrefersApart() bool {
+	return slices.ContainsFunc(t.Preferred, func(term Term) bool { return term.Weight < 0 })
+}
+
 // Term is a pod affinity or anti-affinity term.
 type Term struct {
 	Selector labels.Selector

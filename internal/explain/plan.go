@@ -1,13 +1,13 @@
 package explain
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/rules"
+	"reseat.dev/reseat/strategies"
 )
 
 // windowsPlanned bounds the work under a policy that allows few evictions in each limitWindow.
@@ -67,7 +67,22 @@ func NewPlan(env *rules.Environment, dryRun DryRun, recent []move.Record) *Plan 
 		plan.extend(move.Everything, true)
 	}
 	plan.Duration = schedule(env, plan.Steps, recent)
+	if len(plan.Steps) == 0 && len(reporting)+len(namespacesIn(env, rules.Live)) > 0 {
+		plan.sayWhyIdle()
+	}
 	return plan
+}
+
+// sayWhyIdle asks the strategies that have neither a move nor a hold.
+func (plan *Plan) sayWhyIdle() {
+	for _, strategy := range plan.env.Strategies {
+		idler, ok := strategy.Strategy.(strategies.Idler)
+		if ok && !slices.ContainsFunc(plan.Held, func(held move.Held) bool { return held.Strategy == strategy.Name }) {
+			if why := idler.WhyIdle(rules.Observer{Context: plan.env.For(strategy), Requests: &rules.Requests{}}.View()); why != "" {
+				plan.Notes = append(plan.Notes, why)
+			}
+		}
+	}
 }
 
 // End undoes the plan's moves in the model.
@@ -133,11 +148,6 @@ func namespacesIn(env *rules.Environment, mode rules.Mode) []string {
 // annotate sets the namespaces' opt-in annotation, in the model alone.
 func (plan *Plan) annotate(value string, names ...string) {
 	for _, name := range names {
-		namespace := *plan.env.Cluster.Namespace(name)
-		marks := cluster.Marks{}
-		maps.Copy(marks, namespace.Marks)
-		marks[cluster.MarkEnabled] = value
-		namespace.Marks = marks
-		plan.env.Cluster.Put(&namespace)
+		plan.env.Cluster.Put(plan.env.Cluster.Namespace(name).Marked(cluster.MarkEnabled, value))
 	}
 }

@@ -5,17 +5,11 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/rules"
 	"reseat.dev/reseat/ratelimit"
 	"reseat.dev/reseat/strategies"
 )
-
-// usualStartup stands in for the start-up time of a pod that doesn't show its own.
-const usualStartup = 10 * time.Second
 
 // playedStep is a step as the schedule plays it.
 type playedStep struct {
@@ -63,7 +57,9 @@ func schedule(env *rules.Environment, steps []Step, recent []move.Record) time.D
 				next = move.Earliest(next, hold.Until)
 				continue
 			}
-			t.move.Decided, t.step.After, t.ends = now, now.Sub(env.Now), now.Add(startup(&t.move, env.Flags.MoveTimeout))
+			if t.move.Decided, t.step.After, t.ends = now, now.Sub(env.Now), now; t.move.Replaced {
+				t.ends = now.Add(rules.StartTime(t.move.Pod))
+			}
 			limiter.Start(&t.move, t.request)
 			limiter.Sent(&t.move, now)
 			inFlight, waiting = append(inFlight, t), slices.Delete(waiting, i, i+1)
@@ -91,20 +87,4 @@ func (t *playedStep) awaitsSibling(inFlight []*playedStep) bool {
 		}
 	}
 	return t.move.Replaced && allowed <= 0
-}
-
-// startup expects a replacement to take as long to turn Ready as its pod once did.
-func startup(m *move.Move, timeout time.Duration) time.Duration {
-	if !m.Replaced {
-		return 0
-	}
-	i := slices.IndexFunc(m.Pod.Conditions, func(c cluster.Condition) bool { return c.State().Type == corev1.PodReady })
-	if i < 0 || !m.Pod.Ready {
-		return usualStartup
-	}
-	// A pod that turned Ready much later had been unready in between.
-	if took := m.Pod.Conditions[i].Since().Sub(m.Pod.Created); took >= 0 && took < timeout {
-		return max(took, time.Second)
-	}
-	return usualStartup
 }

@@ -16,6 +16,8 @@ type Hold struct {
 	Reason Reason
 	// Detail is for people, and never a metric label.
 	Detail string
+	// Cause tells apart the holds of one Reason, and completes "pods are held for". It may be "".
+	Cause string
 	// Fix names the setting or annotation that would change the result, if one would.
 	Fix string
 
@@ -27,6 +29,9 @@ type Hold struct {
 	// Gate, unless it is zero, is all that OnMoves stands for.
 	Gate Gate
 }
+
+// ForClaims is the Cause of a hold for a pod's volume claim.
+const ForClaims = "their claims"
 
 // Wake is a set of events that may lift a hold.
 type Wake uint16

@@ -75,8 +75,12 @@ type Move struct {
 	// Pinned says that the replacement is nominated to To. Only a pinned move has a Reservation.
 	Pinned      bool
 	Reservation Reservation
+	// Downtime estimates for how long the workload will have no Ready pod.
+	Downtime time.Duration
 	// AskedBy is who says that they asked for the move, or "".
 	AskedBy string
+	// NodeAskedFor says that they named To.
+	NodeAskedFor bool
 	// GracePeriod overrides the pod's own, in seconds.
 	GracePeriod *int64
 	// Siblings is set if only the cluster can remember that the pod's owner is short of it.

@@ -10,27 +10,28 @@ import (
 
 // Record is a move as it is stored and shown. Its JSON form is a stable format.
 type Record struct {
-	Namespace  string      `json:"namespace"`
-	Pod        string      `json:"pod"`
-	UID        types.UID   `json:"uid"`
-	Workload   cluster.Key `json:"workload"`
-	Profile    string      `json:"profile,omitempty"`
-	Strategy   string      `json:"strategy"`
-	Optional   bool        `json:"optional,omitempty"`
-	CleanUp    bool        `json:"cleanUp,omitempty"`
-	WasReady   bool        `json:"wasReady,omitempty"`
-	Restarts   int32       `json:"restarts,omitempty"`
-	Why        string      `json:"why"`
-	Method     Method      `json:"method"`
-	Goal       Goal        `json:"goal,omitzero"`
-	From       string      `json:"from,omitempty"`
-	Predicted  string      `json:"predicted,omitempty"`
-	Leaves     string      `json:"leaves,omitempty"`
-	Steer      []string    `json:"steer,omitempty"`
-	Pinned     bool        `json:"pinned,omitempty"`
-	Reserved   bool        `json:"reserved,omitempty"`
-	AskedBy    string      `json:"askedBy,omitempty"`
-	Background bool        `json:"background,omitempty"`
+	Namespace    string      `json:"namespace"`
+	Pod          string      `json:"pod"`
+	UID          types.UID   `json:"uid"`
+	Workload     cluster.Key `json:"workload"`
+	Profile      string      `json:"profile,omitempty"`
+	Strategy     string      `json:"strategy"`
+	Optional     bool        `json:"optional,omitempty"`
+	CleanUp      bool        `json:"cleanUp,omitempty"`
+	WasReady     bool        `json:"wasReady,omitempty"`
+	Restarts     int32       `json:"restarts,omitempty"`
+	Why          string      `json:"why"`
+	Method       Method      `json:"method"`
+	Goal         Goal        `json:"goal,omitzero"`
+	From         string      `json:"from,omitempty"`
+	Predicted    string      `json:"predicted,omitempty"`
+	Leaves       string      `json:"leaves,omitempty"`
+	Steer        []string    `json:"steer,omitempty"`
+	Pinned       bool        `json:"pinned,omitempty"`
+	Reserved     bool        `json:"reserved,omitempty"`
+	AskedBy      string      `json:"askedBy,omitempty"`
+	NodeAskedFor bool        `json:"nodeAskedFor,omitempty"`
+	Background   bool        `json:"background,omitempty"`
 
 	Trigger   string    `json:"trigger,omitempty"`
 	Triggered time.Time `json:"triggered,omitzero"`
@@ -62,7 +63,7 @@ func (m *Move) Record() Record {
 		Profile: m.Profile, Strategy: m.Strategy, Optional: m.Rank.Optional(), CleanUp: m.Rank == CleanUp, Why: m.Why, Method: m.Method,
 		WasReady: m.Pod.Ready, Restarts: m.Pod.AllRestarts(), From: m.Pod.Node, Predicted: m.To, Leaves: m.Leaves,
 		Goal: m.Goal, Steer: m.Steer, Background: m.Background, Pinned: m.Pinned, Reserved: m.Reservation != NoReservation, AskedBy: m.AskedBy,
-		Trigger: m.Cause.String(), Triggered: m.Cause.At, TraceID: m.Span.Trace(), Started: m.Decided,
+		NodeAskedFor: m.NodeAskedFor, Trigger: m.Cause.String(), Triggered: m.Cause.At, TraceID: m.Span.Trace(), Started: m.Decided,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -68,15 +69,20 @@ func (o origin) matches(pin *move.Pin) bool {
 // store is the ConfigMap through which the replicas share the pins.
 type store struct {
 	client corev1client.ConfigMapInterface
-	// turn keeps this process's edits from conflicting with each other. Unlike a mutex, it can be given up on.
-	turn chan struct{}
+
+	mu      sync.Mutex
+	waiting []edit
+	// writing keeps this process's writes from conflicting with each other. It guards written, which is the ConfigMap as last written, or nil.
+	writing chan struct{}
+	written *corev1.ConfigMap
+
 	// latest are the pins as they were last seen, and watched says that a change to them would be seen.
 	latest  atomic.Pointer[[]storedPin]
 	watched atomic.Bool
 }
 
 func newStore(client corev1client.ConfigMapInterface) *store {
-	s := &store{client: client, turn: make(chan struct{}, 1)}
+	s := &store{client: client, writing: make(chan struct{}, 1)}
 	s.latest.Store(new([]storedPin))
 	return s
 }
@@ -103,50 +109,99 @@ func decode(object *corev1.ConfigMap) ([]storedPin, error) {
 	return doc.Pins, nil
 }
 
-// edit writes what change makes of the pins whose deadline has not passed. It may call change several times.
+// edit is a change to the pins that waits to be written.
+type edit struct {
+	change func([]storedPin) []storedPin
+	// abandoned is closed if nobody waits for the answer any more.
+	abandoned <-chan struct{}
+	answer    chan error
+}
+
+// edit writes what change makes of the pins whose deadline has not passed. It may call change several times, also after it has failed.
 func (s *store) edit(ctx context.Context, change func([]storedPin) []storedPin) error {
+	e := edit{change, ctx.Done(), make(chan error, 1)}
+	s.mu.Lock()
+	s.waiting = append(s.waiting, e)
+	s.mu.Unlock()
+	go s.flush(context.WithoutCancel(ctx))
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case err := <-e.answer:
+		return err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return retry.OnError(conflictRetries, raced, func() error {
-		object, err := s.client.Get(ctx, ConfigMap, metav1.GetOptions{})
-		missing := apierrors.IsNotFound(err)
-		if missing {
-			object = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: ConfigMap}}
+}
+
+// flush makes all the waiting edits in one write, so that on a slow API server a claim doesn't queue behind each of them.
+func (s *store) flush(ctx context.Context) {
+	s.writing <- struct{}{}
+	defer func() { <-s.writing }()
+	s.mu.Lock()
+	edits := s.waiting
+	s.waiting = nil
+	s.mu.Unlock()
+	if len(edits) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	raced := func(err error) bool {
+		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+	}
+	err := retry.OnError(conflictRetries, raced, func() error { return s.apply(ctx, edits) })
+	for _, e := range edits {
+		e.answer <- err
+	}
+}
+
+// apply starts from the last version that it wrote, which saves a call unless another replica has written since.
+func (s *store) apply(ctx context.Context, edits []edit) (err error) {
+	object, remembered := s.written, s.written != nil
+	if s.written = nil; !remembered {
+		if object, err = s.client.Get(ctx, ConfigMap, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			object = nil
 		} else if err != nil {
 			return err
 		}
-		before, err := decode(object)
-		if err != nil {
-			return err
-		}
-		now := time.Now()
-		after := change(slices.DeleteFunc(slices.Clone(before), func(pin storedPin) bool { return now.After(pin.Deadline) }))
-		if !slices.EqualFunc(before, after, func(a, b storedPin) bool { return reflect.DeepEqual(a, b) }) {
-			if err := s.write(ctx, object, missing, after); err != nil {
-				return err
-			}
-		}
-		s.latest.Store(&after)
-		return nil
-	})
-}
-
-func (s *store) write(ctx context.Context, object *corev1.ConfigMap, create bool, pins []storedPin) error {
-	text, err := json.Marshal(document{formatVersion, pins})
+	}
+	before, err := decode(object)
 	if err != nil {
 		return err
 	}
-	if object.Data = map[string]string{dataKey: string(text)}; create {
-		_, err = s.client.Create(ctx, object, metav1.CreateOptions{})
-	} else {
-		_, err = s.client.Update(ctx, object, metav1.UpdateOptions{})
+	now := time.Now()
+	after := slices.DeleteFunc(slices.Clone(before), func(pin storedPin) bool { return now.After(pin.Deadline) })
+	for _, e := range edits {
+		select {
+		case <-e.abandoned:
+		default:
+			after = e.change(after)
+		}
 	}
-	return err
+	switch changed := !slices.EqualFunc(before, after, func(a, b storedPin) bool { return reflect.DeepEqual(a, b) }); {
+	case changed:
+		if object, err = s.write(ctx, object, after); err != nil {
+			return err
+		}
+	case remembered: // only a write shows that the remembered version is the latest
+		return s.apply(ctx, edits)
+	}
+	s.written = object
+	s.latest.Store(&after)
+	return nil
+}
+
+// write creates the ConfigMap if object is nil.
+func (s *store) write(ctx context.Context, object *corev1.ConfigMap, pins []storedPin) (*corev1.ConfigMap, error) {
+	text, err := json.Marshal(document{formatVersion, pins})
+	if err != nil {
+		return nil, err
+	}
+	data := map[string]string{dataKey: string(text)}
+	if object == nil {
+		return s.client.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: ConfigMap}, Data: data}, metav1.CreateOptions{})
+	}
+	object.Data = data
+	return s.client.Update(ctx, object, metav1.UpdateOptions{})
 }
 
 // add keeps the claim of a pin that is there already.
@@ -168,7 +223,7 @@ func (s *store) remove(ctx context.Context, id types.UID) error {
 
 // claim returns the pin that a new pod is to be gated for, or nil. The claim is a write that
 // holds only for the version that was read, so no two replicas gate a pod for one pin.
-func (s *store) claim(ctx context.Context, pod origin) (claimed *move.Pin, err error) {
+func (s *store) claim(ctx context.Context, pod origin) (*move.Pin, error) {
 	now := time.Now()
 	open := func(pin storedPin) bool {
 		return pod.matches(&pin.Pin) && !pin.claimed(now) && now.Before(pin.Deadline)
@@ -176,7 +231,8 @@ func (s *store) claim(ctx context.Context, pod origin) (claimed *move.Pin, err e
 	if !slices.ContainsFunc(*s.latest.Load(), open) {
 		return nil, nil
 	}
-	err = s.edit(ctx, func(pins []storedPin) []storedPin {
+	var claimed *move.Pin
+	err := s.edit(ctx, func(pins []storedPin) []storedPin {
 		claimed = nil
 		if i := slices.IndexFunc(pins, open); i >= 0 {
 			pins[i].Claimed, claimed = now.UTC(), new(pins[i].Pin)

@@ -169,6 +169,7 @@ func TestAPodIsAllowedInTimeThoughTheClaimHangs(t *testing.T) {
 		if _, response := post(webhook, reviewOf(nil)); !response.Allowed || response.Patch != nil || time.Since(began) >= requestTime {
 			t.Errorf("the answer was %+v, after %s", response, time.Since(began))
 		}
+		time.Sleep(2 * writeTimeout) // for the call to give up
 	})
 }
 

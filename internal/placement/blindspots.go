@@ -12,11 +12,11 @@ import (
 
 // LeavesDataBehind returns what the scheduler would get wrong about the pod on any other
 // node: it would place the pod, but the pod's data would not follow.
-func (p *Predictor) LeavesDataBehind(pod *cluster.Pod) *move.Hold {
+func (p *Predictor) LeavesDataBehind(pod *cluster.Pod, nodeFiles ...string) *move.Hold {
 	c := p.cycle.cluster
-	if path := pod.Volumes.HostPath; path != "" && !pod.Rules.Confined() {
-		return move.Holdf(move.VolumeBound, 0, "hostPath volume %s would stay behind on %s", path, pod.Node).
-			Fixf("give the pod a node selector or affinity for the nodes that have the directory")
+	if data := pod.Volumes.LocalData(nodeFiles); data != nil && !pod.Rules.Confined() {
+		return move.Holdf(move.VolumeBound, 0, "hostPath volume %s would stay behind on %s", data.Path, pod.Node).
+			Fixf("give the pod template a node selector or affinity for the nodes that have the directory")
 	}
 	for _, name := range pod.Volumes.Claims {
 		claim := c.Claim(pod.Namespace, name)

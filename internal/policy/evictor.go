@@ -15,6 +15,12 @@ type Evictor struct {
 
 	Protect           Protections
 	PriorityThreshold PriorityThreshold
+	// NodeFiles are more paths that every node has.
+	NodeFiles []string
+	// SpreadCriticalPods lets a system-critical Deployment's replicas be spread, one at a time.
+	SpreadCriticalPods bool
+	// RemoveProtectedFailedPods keeps no Failed pod for its volumes or its priority.
+	RemoveProtectedFailedPods bool
 	// MinReplicas protects the pods of an owner that has fewer. It is 0, or at least 2.
 	MinReplicas int
 	// MinPodAge protects a pod that has not started, or started more recently.
@@ -28,8 +34,10 @@ type Evictor struct {
 
 // Protections lists the kinds of pod that stay. True protects.
 type Protections struct {
-	EmptyDir           bool
-	HostPath           bool
+	EmptyDir bool
+	HostPath bool
+	// NodeFiles extends HostPath to read-only mounts of files that every node has.
+	NodeFiles          bool
 	DaemonSetPods      bool
 	SystemCriticalPods bool
 	// BarePods are ownerless pods that have not failed.
@@ -44,6 +52,7 @@ type Protections struct {
 	PodsWithPVCUnlessEnabled bool
 	PodsWithoutPDB           bool
 	PodsWithResourceClaims   bool
+	StorageEnginePods        bool
 }
 
 // PriorityThreshold protects pods at or above a priority. At most one field is set.

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"time"
 )
@@ -25,6 +26,12 @@ type evictorArgs struct {
 	MinPodAge time.Duration `json:"minPodAge"`
 	// NoEvictionPolicy says whether the prefer-no-eviction annotation protects a pod.
 	NoEvictionPolicy string `json:"noEvictionPolicy" enum:"Preferred,Mandatory"`
+	// NodeFiles are more files and folders that every node has, so that a read-only mount of one is not local data.
+	NodeFiles []string `json:"nodeFiles" harmless:"true"`
+	// SpreadCriticalPods lets the replicas of a system-critical Deployment be spread, one at a time.
+	SpreadCriticalPods bool `json:"spreadCriticalPods" harmless:"true"`
+	// RemoveProtectedFailedPods keeps no Failed pod for its volumes or its priority.
+	RemoveProtectedFailedPods bool `json:"removeProtectedFailedPods" harmless:"true"`
 	// MigrationLimits are Koordinator's caps and rates.
 	MigrationLimits MigrationLimits `json:"migrationLimits"`
 }
@@ -52,9 +59,9 @@ type evictorSwitches struct {
 
 type protectionsSpec struct {
 	// DefaultDisabled lifts protections that are on by default.
-	DefaultDisabled []string `json:"defaultDisabled" harmless:"true" enum:"PodsWithLocalStorage,PodsWithEmptyDir,PodsWithHostPath,DaemonSetPods,SystemCriticalPods,FailedBarePods,BarePods"`
+	DefaultDisabled []string `json:"defaultDisabled" harmless:"true" enum:"PodsWithLocalStorage,PodsWithEmptyDir,PodsWithHostPath,PodsWithNodeFiles,DaemonSetPods,SystemCriticalPods,FailedBarePods,BarePods"`
 	// ExtraEnabled adds protections that are off by default.
-	ExtraEnabled []string `json:"extraEnabled" enum:"PodsWithPVC,PodsWithPVCUnlessEnabled,PodsWithoutPDB,PodsWithResourceClaims"`
+	ExtraEnabled []string `json:"extraEnabled" enum:"PodsWithPVC,PodsWithPVCUnlessEnabled,PodsWithoutPDB,PodsWithResourceClaims,StorageEnginePods"`
 	// Config narrows a protection.
 	Config struct {
 		PodsWithPVC struct {
@@ -71,7 +78,7 @@ type storageClassSpec struct {
 // byDefault returns the protections that are on unless lifted, by their names in a policy.
 func (p *Protections) byDefault() map[string]*bool {
 	return map[string]*bool{
-		"PodsWithEmptyDir": &p.EmptyDir, "PodsWithHostPath": &p.HostPath, "DaemonSetPods": &p.DaemonSetPods,
+		"PodsWithEmptyDir": &p.EmptyDir, "PodsWithHostPath": &p.HostPath, "PodsWithNodeFiles": &p.NodeFiles, "DaemonSetPods": &p.DaemonSetPods,
 		"SystemCriticalPods": &p.SystemCriticalPods, "FailedBarePods": &p.FailedBarePods, "BarePods": &p.BarePods,
 	}
 }
@@ -80,7 +87,7 @@ func (p *Protections) byDefault() map[string]*bool {
 func (p *Protections) extra() map[string]*bool {
 	return map[string]*bool{
 		"PodsWithPVC": &p.PodsWithPVC, "PodsWithPVCUnlessEnabled": &p.PodsWithPVCUnlessEnabled,
-		"PodsWithoutPDB": &p.PodsWithoutPDB, "PodsWithResourceClaims": &p.PodsWithResourceClaims,
+		"PodsWithoutPDB": &p.PodsWithoutPDB, "PodsWithResourceClaims": &p.PodsWithResourceClaims, "StorageEnginePods": &p.StorageEnginePods,
 	}
 }
 
@@ -89,7 +96,7 @@ func (s *evictorSwitches) evictor() Evictor {
 		Scope: s.Scope, TargetNodes: s.NodeSelector, NodeFit: s.NodeFit, PriorityThreshold: s.PriorityThreshold,
 		EvictionPolicy: cmp.Or(s.EvictionPolicy, Eviction),
 		Protect: Protections{
-			EmptyDir: !s.EvictLocalStoragePods, HostPath: !s.EvictLocalStoragePods, DaemonSetPods: true,
+			EmptyDir: !s.EvictLocalStoragePods, HostPath: !s.EvictLocalStoragePods, NodeFiles: true, DaemonSetPods: true,
 			SystemCriticalPods: !s.EvictSystemCriticalPods, BarePods: true, FailedBarePods: !s.EvictFailedBarePods,
 			PodsWithPVC: s.IgnorePvcPods,
 		},
@@ -114,6 +121,7 @@ func (a *evictorArgs) evictor() Evictor {
 	e := a.evictorSwitches.evictor()
 	e.NamespaceSelector, e.MinPodAge, e.Migration = a.NamespaceLabelSelector, a.MinPodAge, a.MigrationLimits.normalised()
 	e.NoEvictionMandatory = a.NoEvictionPolicy == "Mandatory"
+	e.NodeFiles, e.SpreadCriticalPods, e.RemoveProtectedFailedPods = a.NodeFiles, a.SpreadCriticalPods, a.RemoveProtectedFailedPods
 	if a.MinReplicas > 1 {
 		e.MinReplicas = a.MinReplicas
 	}
@@ -149,6 +157,9 @@ func (a *evictorArgs) Check(r *Report) {
 		r.Refuse(classes, "a protected storage class has no name", "write each like {name: local-path}")
 	} else if len(protect.StorageClasses) > 0 && !a.IgnorePvcPods && !slices.Contains(spec.ExtraEnabled, "PodsWithPVC") {
 		r.Warn(classes, "storage classes are listed without PodsWithPVC, and reseat protects them all the same", "add PodsWithPVC to podProtections.extraEnabled")
+	}
+	if i := slices.IndexFunc(a.NodeFiles, func(file string) bool { return !path.IsAbs(file) || path.Clean(file) == "/" }); i >= 0 {
+		r.Refuse("nodeFiles", "nodeFiles has "+quote(a.NodeFiles[i])+", which is not a path below /", "write each like /etc/machine-id")
 	}
 	if protect.PodsWithoutPDB {
 		r.Differs("PodsWithoutPDB protects only pods that no PodDisruptionBudget selects. Upstream 0.35 and later holds every pod, so expect new evictions.")

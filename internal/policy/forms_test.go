@@ -162,7 +162,7 @@ func TestLoadConfigMapChoosesTheKey(t *testing.T) {
 		"two unusual keys": {map[string]string{"a": clean, "b": clean}, false},
 		"no key":           {nil, false},
 	} {
-		if p, problems := policy.LoadConfigMap("ns/name", tc.data, strategies.Catalog); (p != nil) != tc.loads || (len(problems) == 0) != tc.loads {
+		if p, problems := policy.DefaultPreset.LoadConfigMap("ns/name", tc.data, strategies.Catalog); (p != nil) != tc.loads || (len(problems) == 0) != tc.loads {
 			t.Errorf("%s: loaded is %t, with problems %v", name, p != nil, problems)
 		}
 	}

@@ -102,7 +102,7 @@ func convert(t testing.TB, p *policy.Policy) string {
 		cmp.Comparer(func(a, b policy.Zone) bool { return a.String() == b.String() }),
 		cmp.FilterPath(func(path cmp.Path) bool {
 			name := path.String()
-			return name == "source" || name == "Format" || name == "Differences" || name == "IsDefault"
+			return name == "source" || name == "Format" || name == "Differences" || name == "IsDefault" || name == "Preset"
 		}, cmp.Ignore()),
 	}
 	if diff := cmp.Diff(p, again, printed); diff != "" {

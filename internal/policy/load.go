@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	_ "embed" // for the default policy
 	"errors"
 	"fmt"
 	"io"
@@ -22,25 +21,17 @@ const (
 	maxProblems = 100
 )
 
-//go:embed default.yaml
-var defaultPolicy []byte
-
-// Default returns the policy that applies when none is named. It panics if
-// the catalog lacks one of its strategies.
-func Default(catalog Catalog) *Policy {
-	p, problems := Load("the default policy", defaultPolicy, catalog)
-	if len(problems) > 0 {
-		panic(problems[0].String())
-	}
-	p.IsDefault, p.Differences = true, nil
-	return p
-}
-
 // Load reads a policy in any accepted format, also from inside a ConfigMap or
 // Helm values. It returns every problem in the order of the file, which name
 // stands for in messages. The policy is nil if any of them is an Error.
 func Load(name string, data []byte, catalog Catalog) (*Policy, []Problem) {
-	l := &loader{catalog: catalog, policy: &Policy{source: source{file: name}}, reported: map[Problem]bool{}}
+	return DefaultPreset.Load(name, data, catalog)
+}
+
+// Load is the function Load, for a policy that goes on top of the preset unless it names its own.
+// The default preset is the exception: it is under only those policies that ask for it.
+func (p Preset) Load(name string, data []byte, catalog Catalog) (*Policy, []Problem) {
+	l := &loader{catalog: catalog, preset: cmp.Or(p, DefaultPreset), policy: &Policy{source: source{file: name}}, reported: map[Problem]bool{}}
 	if found := l.locate(data); found != nil {
 		l.read(found)
 	}
@@ -52,12 +43,12 @@ func Load(name string, data []byte, catalog Catalog) (*Policy, []Problem) {
 }
 
 // LoadFile is Load for a file. One that cannot be read is an Error.
-func LoadFile(path string, catalog Catalog) (*Policy, []Problem) {
+func (p Preset) LoadFile(path string, catalog Catalog) (*Policy, []Problem) {
 	data, err := ReadFile(path)
 	if err != nil {
 		return nil, []Problem{Unreadable(path, err)}
 	}
-	return Load(path, data, catalog)
+	return p.Load(path, data, catalog)
 }
 
 // Unreadable is the Problem of a policy that could not be fetched.
@@ -80,7 +71,7 @@ func ReadFile(path string) ([]byte, error) {
 
 // LoadConfigMap is Load for the data of a ConfigMap. It reads one of the
 // usual keys, or else the only key.
-func LoadConfigMap(name string, data map[string]string, catalog Catalog) (*Policy, []Problem) {
+func (p Preset) LoadConfigMap(name string, data map[string]string, catalog Catalog) (*Policy, []Problem) {
 	keys := slices.Sorted(maps.Keys(data))
 	if usual := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !slices.Contains(configMapKeys, key) }); len(usual) > 0 {
 		keys = usual
@@ -89,12 +80,13 @@ func LoadConfigMap(name string, data map[string]string, catalog Catalog) (*Polic
 		return nil, []Problem{{Severity: Error, File: name,
 			Message: fmt.Sprintf("cannot tell which of the ConfigMap's keys %q holds the policy", keys), Fix: "keep one policy, under the key policy.yaml"}}
 	}
-	return Load(name+"/"+keys[0], []byte(data[keys[0]]), catalog)
+	return p.Load(name+"/"+keys[0], []byte(data[keys[0]]), catalog)
 }
 
 // loader holds the state of one call to Load.
 type loader struct {
 	catalog Catalog
+	preset  Preset
 	policy  *Policy
 
 	problems []Problem
@@ -117,7 +109,9 @@ func (l *loader) read(found *located) {
 		return
 	}
 	l.screen(root)
+	onlySettings := found.chart == nil && holdsOnlySettings(root)
 	l.policy.Format = l.format(found)
+	l.layOnPreset(root, onlySettings)
 	if l.policy.Format == Koordinator {
 		l.readKoordinator(root)
 	} else {
@@ -129,7 +123,7 @@ func (l *loader) read(found *located) {
 	}
 	if len(l.policy.Profiles) == 0 && !l.refused {
 		l.warn(root, "the policy enables no strategy, so nothing will move; a chart's default strategies are not added",
-			"list strategies under a profile's plugins, or name no policy to get reseat's default")
+			"list strategies under a profile's plugins, or add preset: default to get reseat's")
 	}
 }
 

@@ -82,7 +82,7 @@ func hasPolicyShape(n *node) bool {
 	if n.has("kind") || n.has("apiVersion") || n.contains(func(c *node) bool { return c.key == "deschedulerPolicy" }) {
 		return false
 	}
-	return n.get("profiles") != nil || n.get("strategies") != nil || slices.ContainsFunc(n.entries(), isLimit)
+	return n.has("preset") || holdsOnlySettings(n) || n.get("profiles") != nil || n.get("strategies") != nil || slices.ContainsFunc(n.entries(), isLimit)
 }
 
 func isLimit(n *node) bool { return strings.HasPrefix(fold(n.key), "maxnoofpods") }
@@ -155,6 +155,7 @@ func (l *loader) format(found *located) Format {
 		version = found.chart.get("deschedulerPolicyAPIVersion")
 	}
 	switch v := version.value(); {
+	case v == "" && (root.has("preset") || holdsOnlySettings(root)):
 	case v == "" && found.chart == nil:
 		l.warn(root, "apiVersion is missing, so the format is told from the policy's shape", "state it, such as apiVersion: "+currentVersion)
 	case v != "" && v != currentVersion && v != legacyVersion && !version.refused:

@@ -76,6 +76,7 @@ func encodeProfile(p *Profile, catalog Catalog) *yaml.Node {
 func (e *Evictor) args() *evictorArgs {
 	a := &evictorArgs{NamespaceLabelSelector: e.NamespaceSelector, MinReplicas: e.MinReplicas, MinPodAge: e.MinPodAge, MigrationLimits: e.Migration}
 	a.evictorSwitches = evictorSwitches{Scope: e.Scope, NodeFit: e.NodeFit, NodeSelector: e.TargetNodes, PriorityThreshold: e.PriorityThreshold}
+	a.NodeFiles, a.SpreadCriticalPods, a.RemoveProtectedFailedPods = e.NodeFiles, e.SpreadCriticalPods, e.RemoveProtectedFailedPods
 	if e.EvictionPolicy != Eviction {
 		a.EvictionPolicy = e.EvictionPolicy
 	}

@@ -26,6 +26,8 @@ type MigrationLimits struct {
 	EvictQPS float64 `json:"evictQPS"`
 	// EvictBurst is the size of that bucket.
 	EvictBurst int `json:"evictBurst"`
+	// MaxWithClaims caps the moves in flight of pods that have a volume claim.
+	MaxWithClaims int `json:"maxMigratingWithClaims"`
 	// ReservationFirst, with --pin, evicts no pod until its replacement's room is reserved.
 	ReservationFirst bool `json:"reservationFirst"`
 	// ObjectLimiters space out the evictions within a workload or a namespace.

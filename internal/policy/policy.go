@@ -25,8 +25,10 @@ const DefaultLimitWindow = 2 * time.Minute
 // Policy is a validated policy. Nothing changes it once it is loaded.
 type Policy struct {
 	Format Format
-	// IsDefault is set on the policy that applies when none is named.
+	// IsDefault is set on a preset by itself, which applies when no policy is named.
 	IsDefault bool
+	// Preset is the one that it goes on top of, or "".
+	Preset Preset
 
 	// NodeSelector restricts the nodes that every strategy sees.
 	NodeSelector Selector

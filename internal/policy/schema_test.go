@@ -132,6 +132,12 @@ func writeExample(t *testing.T, entry policy.Entry) {
 	text := "# yaml-language-server: $schema=policy.schema.json\n" + v2 + fmt.Sprintf(`profiles:
   - name: default
     pluginConfig:
+      # These are the default preset's protections. Without them a policy gets upstream's.
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            defaultDisabled: [PodsWithEmptyDir]
+            extraEnabled: [PodsWithPVCUnlessEnabled]
       - name: %[1]s
     plugins:
       %[2]s:
@@ -156,6 +162,10 @@ func TestTheExamples(t *testing.T) {
 		convert(t, p)
 		if err := validate(text); err != nil && p.Format == policy.Plain {
 			t.Errorf("%s: %v", path, err)
+		}
+		usual := policy.Default(strategies.Catalog).Profiles[0].Evictor.Protect
+		if !reflect.DeepEqual(p.Profiles[0].Evictor.Protect, usual) && p.Preset == "" && !strings.Contains(text, "Unlike the default preset") {
+			t.Errorf("%s changes what is protected, and doesn't say so", path)
 		}
 		all.Profiles = append(all.Profiles, p.Profiles...)
 	}

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -64,7 +65,12 @@ func (p *Profile) Summary() []Setting {
 	s.add(!e.NamespaceSelector.Empty(), "namespaces labelled", "%s", e.NamespaceSelector)
 	s.add(!e.LabelSelector.Empty(), "pods labelled", "%s", e.LabelSelector)
 	protected := append(namesWhere(e.Protect.byDefault(), true), namesWhere(e.Protect.extra(), true)...)
+	// That one is a part of PodsWithHostPath, so only its lifting is news.
+	protected = slices.DeleteFunc(protected, func(name string) bool { return name == "PodsWithNodeFiles" })
 	s.add(true, "protected", "%s", cmp.Or(strings.Join(protected, ", "), "nothing"))
+	s.add(e.Protect.HostPath && !e.Protect.NodeFiles, "may move all the same", "pods that only read files of their node")
+	s.add(e.SpreadCriticalPods, "may be spread", "replicas of system-critical Deployments")
+	s.add(e.RemoveProtectedFailedPods, "may be removed", "Failed pods, whatever their volumes and priority")
 	if t := e.PriorityThreshold; t.Value != nil {
 		s.add(true, "priority below", "%d", *t.Value)
 	} else {
@@ -81,6 +87,7 @@ func (m *MigrationLimits) summary() settings {
 	var s settings
 	s.add(m.ReservationFirst, "room is reserved", "before every eviction, with --pin")
 	s.add(m.MaxGlobally > 0, "in flight in all", "%d", m.MaxGlobally)
+	s.add(m.MaxWithClaims > 0, "in flight with claims", "%d", m.MaxWithClaims)
 	s.add(m.MaxPerNode > 0, "in flight per node", "%d", m.MaxPerNode)
 	s.add(m.MaxPerNamespace > 0, "in flight per namespace", "%d", m.MaxPerNamespace)
 	s.add(m.EvictQPS > 0, "evictions per second", "%g, in bursts of %d", m.EvictQPS, m.EvictBurst)

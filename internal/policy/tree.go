@@ -84,6 +84,26 @@ func (n *node) item(i int) *node {
 	return n
 }
 
+// items returns a list's items, or a copy of the node where that stands for a list of one.
+func (n *node) items() []*node {
+	switch {
+	case n.is(nullNode):
+		return nil
+	case n.is(listNode):
+		return n.children
+	}
+	return []*node{n.renamed("")}
+}
+
+func (n *node) clone() *node {
+	c := n.renamed(n.key)
+	c.children = make([]*node, len(n.children))
+	for i, child := range n.children {
+		c.children[i] = child.clone()
+	}
+	return c
+}
+
 // has reports whether the mapping has a value other than null for the key.
 func (n *node) has(key string) bool { return !n.get(key).is(nullNode) }
 

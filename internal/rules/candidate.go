@@ -20,6 +20,9 @@ type Candidate struct {
 	// surges says that the replacement would start before the pod is evicted.
 	surges bool
 
+	// architectures remembers which of them the pod is known to run on.
+	architectures map[string]bool
+
 	// Next is the replacement's class. It and Prediction are set by the landing rule, if that had to predict.
 	Next       *cluster.PodClass
 	Prediction placement.Prediction

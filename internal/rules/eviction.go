@@ -70,6 +70,9 @@ func overBudget(ctx *Context, pod *cluster.Pod, budgets []*cluster.Budget) *move
 	switch {
 	case !pod.Ready && (budget.AlwaysAllowUnhealthy || budget.DesiredHealthy > 0 && budget.Healthy >= budget.DesiredHealthy):
 		return nil
+	case budget.Failure != "":
+		return blocked("Kubernetes can't count the pods of the PodDisruptionBudget %s: %s", budget.Name, budget.Failure).
+			Fixf("give the PodDisruptionBudget %s a whole number for minAvailable, which needs no replica count", budget.Name)
 	case budget.Stale:
 		return blocked("Kubernetes has not yet counted the pods of the PodDisruptionBudget %s", budget.Name)
 	case budget.Allowed > ctx.Moves.Uncounted(budget):
@@ -80,6 +83,12 @@ func overBudget(ctx *Context, pod *cluster.Pod, budgets []*cluster.Budget) *move
 	}
 	hold := blocked("the PodDisruptionBudget %s allows no disruption: it wants %d healthy, and has %d", budget.Name, budget.DesiredHealthy, budget.Healthy).
 		Fixf("add a replica, or loosen the PodDisruptionBudget %s", budget.Name)
+	switch replicas, _ := ctx.Moves.Replicas(pod, ctx.Now); {
+	case budget.FollowsReplicas && budget.DesiredHealthy >= replicas.Desired:
+		hold.Fixf("set maxUnavailable: 1 on the PodDisruptionBudget %s, in place of what it has", budget.Name)
+	case budget.FollowsReplicas, budget.Healthy < budget.DesiredHealthy: // one more replica would not be enough
+		hold.Fixf("mend the pods that are not Ready, or loosen the PodDisruptionBudget %s", budget.Name)
+	}
 	hold.On |= move.OnMoves
 	return hold
 }

@@ -77,7 +77,7 @@ func (c *Candidate) safeAtHome() *cluster.NodeState {
 }
 
 func judgeLanding(ctx *Context, c *Candidate) *move.Hold {
-	dataStays := ctx.Predictor.LeavesDataBehind(c.Pod)
+	dataStays := leavesDataBehind(ctx, c.Pod)
 	if dataStays != nil && c.Rank != move.CleanUp {
 		return dataStays
 	}
@@ -101,6 +101,7 @@ func judgeLanding(ctx *Context, c *Candidate) *move.Hold {
 		return hold
 	}
 	if hold := faultAmongWinners(ctx, c, fault); hold != nil {
+		blameScheduler(ctx, c, hold)
 		// A node that is settling may yet change the scores.
 		if c.Rank.Optional() {
 			return cmp.Or(awaitSettling(ctx, c), hold)
@@ -113,6 +114,14 @@ func judgeLanding(ctx *Context, c *Candidate) *move.Hold {
 			Fixf("widen the evictor's nodeSelector")
 	}
 	return nil
+}
+
+// blameScheduler names a scheduler whose choice can't be told, since every node that fits then counts as a landing.
+func blameScheduler(ctx *Context, c *Candidate, hold *move.Hold) {
+	if c.Prediction.FiltersOnly && c.Next.PinnedTo == "" && !ctx.Predictor.HonoursNominations(c.Next) {
+		hold.Detail = "reseat doesn't know how its scheduler " + c.Next.Scheduler + " scores nodes, so " + hold.Detail
+		hold.Fixf("pass --scheduler-config a file with a profile for %s", c.Next.Scheduler)
+	}
 }
 
 // withoutRoom lets a pod go Pending if the policy wants that to summon a node.

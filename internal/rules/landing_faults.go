@@ -59,13 +59,6 @@ func objections(ctx *Context, c *Candidate) []strategies.Objection {
 	return objections
 }
 
-func runsOn(ctx *Context, c *Candidate, arch string) bool {
-	return ctx.Policy.AllowOtherArchitectures || arch == "" || arch == c.Node.Arch || c.Node.Arch == "" ||
-		slices.ContainsFunc(ctx.Cluster.Workload(c.Pod.Workload()).Pods, func(pod *cluster.Pod) bool {
-			return ctx.Cluster.Serving(pod) && ctx.Cluster.Node(pod.Node).Arch == arch
-		})
-}
-
 // everyNodeConflicts spots a move that would help somewhere, but harm something
 // as important wherever it did. The scheduler's choice is then beside the point.
 func everyNodeConflicts(ctx *Context, c *Candidate, fault fault) *move.Hold {
@@ -129,8 +122,8 @@ func (f *landingFault) hold(c *Candidate, node *cluster.NodeState) *move.Hold {
 	case f.reason == move.Conflict:
 		return move.Holdf(f.reason, move.OnRoom, "a move to %s would help, but %s", node.Name, f.harm)
 	case f.reason == move.OtherArchitecture:
-		return move.Holdf(f.reason, move.OnRoom, "it could land on %s, which is %s, and its workload has no Ready pod on that architecture", node.Name, f.harm).
-			Fixf("if its images are multi-architecture, set allowOtherArchitectures: true in the policy; if not, give it a nodeSelector")
+		return move.Holdf(f.reason, move.OnRoom, "it could land on %s, which is %s, and nothing shows that its images run on that architecture", node.Name, f.harm).
+			Fixf("if its images are multi-architecture, set allowOtherArchitectures: true in the policy; if not, give its pod template a nodeSelector")
 	case c.Next != nil && c.Next.PinnedTo != "":
 		return move.Holdf(f.reason, 0, "its owner's template names the node %s", node.Name).Fixf("remove nodeName from the template")
 	case node == c.Node:
@@ -147,7 +140,7 @@ func Drawbacks(ctx *Context, c *Candidate) func(*cluster.NodeState) string {
 		case found == nil:
 			return ""
 		case found.reason == move.OtherArchitecture:
-			return "its workload has no Ready pod on " + found.harm
+			return "nothing shows that its images run on " + found.harm
 		case found.harm != "":
 			return found.harm
 		}

@@ -40,7 +40,7 @@ func bestPin(ctx *Context, c *Candidate, all *placement.Prediction) (best *place
 	wouldDo := func(v *placement.Verdict) bool {
 		overrules := v.Filter == "" && c.Only == "" && !c.takesBack && v.LikedLess(c.Next, favourite) != ""
 		return v.Filter == "" && !v.Reserved && !overrules && fault(v.Node) == nil && mustAvoid(ctx, c, v.Node) == nil && targets.Matches(v.Node.Labels) &&
-			(v.Node == c.Node || ctx.Predictor.LeavesDataBehind(c.Pod) == nil)
+			(v.Node == c.Node || leavesDataBehind(ctx, c.Pod) == nil)
 	}
 	if c.Toward != nil && wouldDo(all.VerdictOn(c.Toward)) {
 		return all.VerdictOn(c.Toward)

@@ -49,7 +49,10 @@ func (o Observer) View() *strategies.View { return o.ViewWith(o) }
 func (o Observer) ViewWith(planner strategies.Planner) *strategies.View {
 	return &strategies.View{
 		Cluster: o.Cluster, Planner: planner, Now: o.Now, DownGrace: o.Flags.DownGrace,
-		Steering: o.Flags.Steer || o.pinsWork(), SpreadByDefault: o.Predictor.ConfiguresSpread(),
+		Steering: o.Flags.Steer || o.pinsWork(), SpreadByDefault: o.Predictor.ConfiguresSpread(), Downtime: o.Downtime,
+		RunsOn: func(pod *cluster.Pod, node *cluster.NodeState) bool {
+			return runsOn(o.Context, &Candidate{Proposal: strategies.Proposal{Pod: pod}, Node: o.Cluster.Node(pod.Node)}, node.Arch)
+		},
 	}
 }
 

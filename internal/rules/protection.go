@@ -1,8 +1,8 @@
 package rules
 
 import (
+	"cmp"
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
@@ -18,19 +18,10 @@ const criticalPriority = 2_000_000_000
 // ownerless is why a bare pod stays.
 const ownerless = "it has no owner, so nothing would replace it"
 
-func protected(format string, args ...any) *move.Hold {
-	return move.Holdf(move.Protected, 0, format, args...)
-}
-
-// lifted names the entry of podProtections that would lift a protection.
-func lifted(hold *move.Hold, protection string) *move.Hold {
-	return hold.Fixf("add %s to DefaultEvictor's podProtections.defaultDisabled", protection)
-}
-
-// added names the entry of podProtections that brought a protection.
-func added(hold *move.Hold, protection string, on move.Wake) *move.Hold {
-	hold.On = on
-	return hold.Fixf("remove %s from DefaultEvictor's podProtections.extraEnabled", protection)
+func protected(cause, format string, args ...any) *move.Hold {
+	hold := move.Holdf(move.Protected, 0, format, args...)
+	hold.Cause = cause
+	return hold
 }
 
 // forced reports whether upstream's annotation lifts the policy's protections.
@@ -49,12 +40,14 @@ func protection(ctx *Context, c *Candidate) *move.Hold {
 	if hold := OwnProtection(ctx.Cluster, c.Pod, ctx.Now); hold != nil || forced(c.Pod) || c.takesBack {
 		return hold
 	}
-	for _, check := range [...]func(*Context, *Candidate) *move.Hold{kindProtection, volumeProtection, priorityProtection, minimumProtection} {
-		if hold := check(ctx, c); hold != nil {
-			return hold
-		}
+	hold := kindProtection(ctx, c)
+	if hold == nil && (c.Pod.Phase != corev1.PodFailed || !ctx.Strategy.Profile.Evictor.RemoveProtectedFailedPods) {
+		hold = cmp.Or(volumeProtection(ctx, c), priorityProtection(ctx, c))
 	}
-	return nil
+	if hold == nil {
+		hold = minimumProtection(ctx, c)
+	}
+	return hold
 }
 
 // vetoes are the annotations with which a pod's author says no, under any policy.
@@ -72,15 +65,15 @@ func OwnProtection(c *cluster.Cluster, pod *cluster.Pod, now time.Time) *move.Ho
 	if len(pod.Marks) > 0 {
 		for _, veto := range vetoes {
 			if pod.Marks.Is(veto.mark, veto.value) {
-				return protected("it is annotated %s: %q", veto.mark, veto.value).Fixf("remove the annotation %s", veto.mark)
+				return protected("their annotations", "it is annotated %s: %q", veto.mark, veto.value).Fixf("remove the annotation %s from %s", veto.mark, template(pod))
 			}
 		}
 		if pod.Marks.Is(cluster.MarkSafeToEvict, "on-completion") && !pod.Finished() {
-			return protected(`it is annotated %s: "on-completion", and has not finished`, cluster.MarkSafeToEvict).
-				Fixf("remove the annotation %s", cluster.MarkSafeToEvict)
+			return protected("their annotations", `it is annotated %s: "on-completion", and has not finished`, cluster.MarkSafeToEvict).
+				Fixf("remove the annotation %s from %s", cluster.MarkSafeToEvict, template(pod))
 		}
 		if pod.Marks.Has(cluster.MarkEnabled) && !pod.Marks.Is(cluster.MarkEnabled, "true") {
-			return protected("its annotation %s is %q", cluster.MarkEnabled, pod.Marks[cluster.MarkEnabled]).Fixf(`set it to "true", or remove it`)
+			return protected("their annotations", "its annotation %s is %q", cluster.MarkEnabled, pod.Marks[cluster.MarkEnabled]).Fixf("remove the annotation %s from %s", cluster.MarkEnabled, template(pod))
 		}
 		if period, err := time.ParseDuration(pod.Marks[cluster.MarkDoNotDisrupt]); err == nil && period > 0 {
 			if hold := youngerThan(pod, period, cluster.MarkDoNotDisrupt, now); hold != nil {
@@ -89,10 +82,10 @@ func OwnProtection(c *cluster.Cluster, pod *cluster.Pod, now time.Time) *move.Ho
 		}
 	}
 	if pod.Static {
-		return protected("it is a static pod, which only its node's files can move")
+		return protected("being static pods", "it is a static pod, which only its node's files can move")
 	}
 	if owner := c.Owner(pod.OwnerKey()); owner != nil && owner.OnDelete && owner.UpdateRevision != pod.Revision {
-		return protected("evicting it would upgrade it, because %s updates OnDelete", owner.Key()).Fixf("upgrade the pod by deleting it")
+		return protected("being out of date", "evicting it would upgrade it, because %s updates OnDelete", owner.Key()).Fixf("upgrade the pod by deleting it")
 	}
 	return nil
 }
@@ -101,42 +94,21 @@ func kindProtection(ctx *Context, c *Candidate) *move.Hold {
 	pod, evictor := c.Pod, &ctx.Strategy.Profile.Evictor
 	switch protect := &evictor.Protect; {
 	case protect.DaemonSetPods && pod.OwnedBy(string(cluster.KindDaemonSet)):
-		return lifted(protected("it belongs to a DaemonSet"), "DaemonSetPods")
+		return lifted(ctx, protected("being in a DaemonSet", "it belongs to a DaemonSet"), "DaemonSetPods")
 	case protect.FailedBarePods && pod.Bare() && pod.Phase == corev1.PodFailed:
-		return lifted(protected("it has no owner"), "FailedBarePods")
+		return lifted(ctx, protected("having no owner", "it has no owner"), "FailedBarePods")
 	case protect.BarePods && pod.Bare() && pod.Phase != corev1.PodFailed:
-		hold := protected(ownerless)
+		hold := protected("having no owner", ownerless)
 		if !c.Rank.Optional() {
-			hold.Fixf("annotate it %s to have it removed all the same", cluster.MarkEvict)
+			hold.Fixf("to have it removed all the same, %s", annotate(pod, cluster.MarkEvict, "true"))
 		}
 		return hold
 	case protect.PodsWithResourceClaims && pod.ResourceClaims:
-		return added(protected("it has a resource claim"), "PodsWithResourceClaims", 0)
+		return added(ctx, protected("their resource claims", "it has a resource claim"), "PodsWithResourceClaims", 0)
 	case protect.PodsWithoutPDB && len(ctx.Cluster.Budgets(pod.PodClass)) == 0:
-		return added(protected("no PodDisruptionBudget selects it"), "PodsWithoutPDB", move.OnBudget)
+		return added(ctx, protected("having no disruption budget", "no PodDisruptionBudget selects it"), "PodsWithoutPDB", move.OnBudget)
 	case evictor.NoEvictionMandatory && pod.Marks.Has(cluster.MarkPreferNoEviction):
-		return protected("it is annotated %s", cluster.MarkPreferNoEviction).Fixf("set noEvictionPolicy to Preferred")
-	}
-	return nil
-}
-
-func volumeProtection(ctx *Context, c *Candidate) *move.Hold {
-	protect, volumes := &ctx.Strategy.Profile.Evictor.Protect, &c.Pod.Volumes
-	switch {
-	case protect.HostPath && volumes.HostPath != "":
-		return lifted(protected("it has the hostPath volume %s", volumes.HostPath), "PodsWithLocalStorage")
-	case protect.EmptyDir && volumes.EmptyDir:
-		return lifted(protected("it has an emptyDir volume"), "PodsWithLocalStorage")
-	}
-	for _, name := range volumes.Claims {
-		claim := cluster.Get[*cluster.Claim](ctx.Cluster, cluster.Key{Kind: cluster.KindClaim, Namespace: c.Pod.Namespace, Name: name})
-		if protect.PodsWithPVC && (len(protect.StorageClasses) == 0 || claim == nil || claim.StorageClass == "" ||
-			slices.Contains(protect.StorageClasses, claim.StorageClass)) {
-			return added(protected("it has the volume claim %s", name), "PodsWithPVC", move.OnScheduling)
-		}
-		if protect.PodsWithPVCUnlessEnabled && c.Rank.Optional() && !c.Pod.Marks.Is(cluster.MarkEnabled, "true") {
-			return protected("it has the volume claim %s, and the move is optional", name).Fixf("annotate the pod %s: \"true\"", cluster.MarkEnabled)
-		}
+		return protected("their annotations", "it is annotated %s", cluster.MarkPreferNoEviction).Fixf("set noEvictionPolicy to Preferred")
 	}
 	return nil
 }
@@ -144,7 +116,12 @@ func volumeProtection(ctx *Context, c *Candidate) *move.Hold {
 func priorityProtection(ctx *Context, c *Candidate) *move.Hold {
 	evictor := &ctx.Strategy.Profile.Evictor
 	if evictor.Protect.SystemCriticalPods && c.Pod.Priority >= criticalPriority {
-		return lifted(protected("it is system-critical"), "SystemCriticalPods")
+		switch hold := protected("being system-critical", "it is system-critical"); {
+		case !spreadsReplicas(c):
+			return lifted(ctx, hold, "SystemCriticalPods")
+		case !evictor.SpreadCriticalPods:
+			return hold.Fixf("%s", inEvictor(ctx, "spreadCriticalPods: true"))
+		}
 	}
 	threshold := evictor.PriorityThreshold.Value
 	if name := evictor.PriorityThreshold.Name; name != "" {
@@ -156,19 +133,24 @@ func priorityProtection(ctx *Context, c *Candidate) *move.Hold {
 		threshold = &class.Value
 	}
 	if threshold != nil && c.Pod.Priority >= *threshold {
-		return protected("its priority of %d is not below the threshold of %d", c.Pod.Priority, *threshold).Fixf("raise priorityThreshold")
+		return protected("their priority", "its priority of %d is not below the threshold of %d", c.Pod.Priority, *threshold).Fixf("raise priorityThreshold")
 	}
 	return nil
+}
+
+// spreadsReplicas reports whether the move is to part a Deployment's replicas.
+func spreadsReplicas(c *Candidate) bool {
+	return c.Rank == move.SoftSpread && c.Pod.Workload().Kind == cluster.KindDeployment && c.Replicas.Desired > 1
 }
 
 func minimumProtection(ctx *Context, c *Candidate) *move.Hold {
 	evictor := &ctx.Strategy.Profile.Evictor
 	if !c.Pod.Bare() && !c.Pod.Finished() {
 		if c.Replicas.Live < evictor.MinReplicas {
-			return protected("its workload has %d replicas, and minReplicas is %d", c.Replicas.Live, evictor.MinReplicas).Fixf("lower minReplicas")
+			return protected("their number of replicas", "its workload has %d replicas, and minReplicas is %d", c.Replicas.Live, evictor.MinReplicas).Fixf("lower minReplicas")
 		}
 		if evictor.Migration.Freezes(c.Replicas.Desired) {
-			return protected("its workload has %d replicas: one, or as many as may move or be unavailable", c.Replicas.Desired).
+			return protected("their number of replicas", "its workload has %d replicas: one, or as many as may move or be unavailable", c.Replicas.Desired).
 				Fixf("set migrationLimits.checkExpectedReplicas: false, or in Koordinator's format skipCheckExpectedReplicas: true")
 		}
 	}
@@ -179,7 +161,7 @@ func minimumProtection(ctx *Context, c *Candidate) *move.Hold {
 }
 
 func youngerThan(pod *cluster.Pod, age time.Duration, setting string, now time.Time) *move.Hold {
-	hold := protected("%s keeps it for %s after it starts", setting, age).Fixf("shorten %s", setting)
+	hold := protected("their age", "%s keeps it for %s after it starts", setting, age).Fixf("shorten %s", setting)
 	switch {
 	case pod.Started.IsZero():
 		return hold

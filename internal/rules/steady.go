@@ -7,6 +7,7 @@ import (
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/ratelimit"
 	"reseat.dev/reseat/strategies"
 )
 
@@ -23,12 +24,15 @@ func steady(ctx *Context, c *Candidate) *move.Hold {
 		return move.Holdf(move.UnknownOwner, 0, ownerless)
 	case pod.RestartPolicy != "" && !volunteers(pod) && !migrates(pod):
 		return move.Holdf(move.RunningJob, 0, "its restartPolicy is %s, so it is meant to finish, and would lose its work", pod.RestartPolicy).
-			Fixf("if its owner would start it afresh and that does no harm, annotate the pod %s: \"true\"", cluster.MarkEnabled)
+			Fixf("if its owner would start it afresh and that does no harm, %s", annotate(pod, cluster.MarkEnabled, "true"))
 	case !ctx.Cluster.Serving(pod):
 		return move.Holdf(move.NotReady, move.OnNodes, "it is not Ready")
+	case ctx.Moves.PlacedByHand(pod) && ctx.Moved(pod):
+		return protected("having been placed by hand", "someone asked for it to be on %s, so it makes no optional move for an hour", pod.Node).
+			Till(ctx.Moves.ArrivedAt(pod).Add(ratelimit.RelapseTime))
 	case !recreated(ctx, c):
 		return move.Holdf(move.UnknownOwner, 0, "nothing shows that its owner would make another").
-			Fixf("if it would, annotate the pod %s: \"true\"", cluster.MarkEnabled)
+			Fixf("if it would, %s", annotate(pod, cluster.MarkEnabled, "true"))
 	}
 	if hold := unsteadyWorkload(ctx, c); hold != nil {
 		return hold
@@ -68,9 +72,10 @@ func unsteadyWorkload(ctx *Context, c *Candidate) *move.Hold {
 		if other.Revision != c.Pod.Revision {
 			return move.Holdf(move.RollingOut, 0, "%s has pods of two revisions", workload)
 		}
-		node := ctx.Cluster.Node(other.Node)
-		if node != nil && node.Draining() {
-			return move.Holdf(move.Draining, move.OnNodes, "%s has a pod on %s, which is cordoned", workload, node.Name)
+		if node := ctx.Cluster.Node(other.Node); node != nil {
+			if drained, until := node.BeingDrained(ctx.Now); drained {
+				return move.Holdf(move.Draining, move.OnNodes, "%s has a pod on %s, which is cordoned", workload, node.Name).Till(until)
+			}
 		}
 		// A scale-down has its count right at once, and then lasts as long as its pods take to stop.
 		if other.Terminating && !disrupted(other) && ctx.Moves.Replacing(workload) == 0 {
@@ -103,9 +108,12 @@ func sharesBudgetWithDrain(ctx *Context, pod *cluster.Pod) *move.Hold {
 	for _, budget := range ctx.Cluster.Budgets(pod.PodClass) {
 		for group := range ctx.Cluster.Select(budget.Namespace, budget.Selector) {
 			for _, other := range group.Residents {
-				if other.Node.Node != nil && other.Node.Draining() && group.Owner.Kind != cluster.KindDaemonSet && !abandoned(ctx, other.Pod) {
+				if other.Node.Node == nil || group.Owner.Kind == cluster.KindDaemonSet || abandoned(ctx, other.Pod) {
+					continue
+				}
+				if drained, until := other.Node.BeingDrained(ctx.Now); drained {
 					return move.Holdf(move.Draining, move.OnRoom|move.OnBudget,
-						"the drain of %s needs the disruption budget %s", other.Node.Name, budget.Name)
+						"the drain of %s needs the disruption budget %s", other.Node.Name, budget.Name).Till(until)
 				}
 			}
 		}

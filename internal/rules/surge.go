@@ -49,7 +49,7 @@ func surgeable(ctx *Context, c *Candidate) *move.Hold {
 		if hold.Fix != "" {
 			hold.Fix += ", or "
 		}
-		hold.Fix += "to allow a plain eviction annotate the pod " + cluster.MarkSurge + `: "false"`
+		hold.Fix += "to allow a plain eviction, " + annotate(pod, cluster.MarkSurge, "false")
 		return hold
 	}
 	// One pod too many is within any maxSurge, and leaves no doubt about which is the replacement.
@@ -79,6 +79,8 @@ func surgeObstacle(ctx *Context, pod *cluster.Pod) *move.Hold {
 		return move.Holdf(move.CannotSurge, 0, "the annotation %s is %q", cluster.MarkSurge, marks[cluster.MarkSurge]).Fixf(`set it to "true"`)
 	case workload.Kind != cluster.KindDeployment:
 		return cannot("only a Deployment can surge, and it belongs to %s", workload)
+	case sharedVolume(ctx, pod) != "": // no setting would help, so this comes before those that have a fix
+		return cannot("%s", sharedVolume(ctx, pod))
 	case !ctx.Flags.Surge:
 		return cannot("reseat runs without --surge").Fixf("pass --surge and grant patch on pods, as the chart's value surge does")
 	case method(ctx, pod) == move.SoftEvict:
@@ -87,18 +89,6 @@ func surgeObstacle(ctx *Context, pod *cluster.Pod) *move.Hold {
 		return cannot("reseat can't read %s and its ReplicaSet", workload).Fixf("grant list and watch on deployments and replicasets")
 	case !deployment.CanSurge:
 		return cannot("%s allows no extra pod", workload).Fixf("give it the strategy RollingUpdate with maxSurge above 0")
-	case len(pod.Volumes.Disks) > 0:
-		return cannot("it has an inline disk that two pods can't share")
-	}
-	for _, name := range pod.Volumes.Claims {
-		switch claim := ctx.Cluster.Claim(pod.Namespace, name); {
-		case claim == nil:
-			return cannot("reseat can't read its claim %s", name)
-		case claim.Has(corev1.ReadWriteOncePod):
-			return cannot("its claim %s is ReadWriteOncePod", name)
-		case claim.SingleNode():
-			return cannot("its claim %s is ReadWriteOnce", name)
-		}
 	}
 	for service := range cluster.List[*cluster.Service](ctx.Cluster, cluster.KindService, pod.Namespace) {
 		_, byHash := service.Selector[appsv1.DefaultDeploymentUniqueLabelKey]
@@ -107,4 +97,22 @@ func surgeObstacle(ctx *Context, pod *cluster.Pod) *move.Hold {
 		}
 	}
 	return nil
+}
+
+// sharedVolume says which of the pod's volumes a second pod could not have, or returns "".
+func sharedVolume(ctx *Context, pod *cluster.Pod) string {
+	if len(pod.Volumes.Disks) > 0 {
+		return "it has an inline disk that two pods can't share"
+	}
+	for _, name := range pod.Volumes.Claims {
+		switch claim := ctx.Cluster.Claim(pod.Namespace, name); {
+		case claim == nil:
+			return "reseat can't read its claim " + name
+		case claim.Has(corev1.ReadWriteOncePod):
+			return "its claim " + name + " is ReadWriteOncePod"
+		case claim.SingleNode():
+			return "its claim " + name + " is ReadWriteOnce"
+		}
+	}
+	return ""
 }

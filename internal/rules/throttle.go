@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"time"
 
 	"reseat.dev/reseat/internal/move"
@@ -14,7 +15,7 @@ type nodeLimited interface {
 
 // throttle keeps to reseat's rate and in-flight limits, and to the policy's own.
 func throttle(ctx *Context, c *Candidate) *move.Hold {
-	if hold := oneNodeAtATime(ctx, c); hold != nil {
+	if hold := cmp.Or(oneNodeAtATime(ctx, c), oneCriticalPodAtATime(ctx, c)); hold != nil {
 		return hold
 	}
 	request := Request(ctx, c)
@@ -43,6 +44,19 @@ func oneNodeAtATime(ctx *Context, c *Candidate) *move.Hold {
 			return move.Holdf(move.TooManyMoves, move.OnMoves, "nodes are emptied one at a time, and %s is not done", m.Pod.Node)
 		case m.Tie && ctx.Moves.AwaitsBinding(m):
 			return move.Holdf(move.TooManyMoves, move.OnMoves, "it will follow the replacement of %s, which has yet to land", m.Pod)
+		}
+	}
+	return nil
+}
+
+// oneCriticalPodAtATime applies to the pods that only spreadCriticalPods lets move.
+func oneCriticalPodAtATime(ctx *Context, c *Candidate) *move.Hold {
+	if evictor := &ctx.Strategy.Profile.Evictor; ctx.Mode != Live || c.Pod.Priority < criticalPriority || !evictor.SpreadCriticalPods || !evictor.Protect.SystemCriticalPods {
+		return nil
+	}
+	for _, m := range ctx.Moves.InFlight() {
+		if m.Replaced && m.Pod.Priority >= criticalPriority {
+			return move.Holdf(move.TooManyMoves, move.OnMoves, "system-critical pods move one at a time, and %s is not done", m.Pod)
 		}
 	}
 	return nil
@@ -81,6 +95,9 @@ func limits(ctx *Context, c *Candidate) ratelimit.Limits {
 	inFlight(ratelimit.Node, migration.MaxPerNode, "maxMigratingPerNode")
 	inFlight(ratelimit.Namespace, migration.MaxPerNamespace, "maxMigratingPerNamespace")
 	inFlight(ratelimit.Workload, perWorkload, "maxMigratingPerWorkload")
+	if len(c.Pod.Volumes.Claims) > 0 && c.Replaced() {
+		inFlight(ratelimit.Storage, migration.MaxWithClaims, "maxMigratingWithClaims")
+	}
 
 	rate := func(per ratelimit.Subject, every time.Duration, burst int, setting string) {
 		limits.Rates = append(limits.Rates, ratelimit.Rate{Per: per, Every: every, Burst: burst, Setting: setting})

@@ -19,6 +19,8 @@ type arrival struct {
 	at time.Time
 	// strategy made the move. It is "" if the move already counts as a failure.
 	strategy string
+	// askedFor says that someone named the node that it is on.
+	askedFor bool
 }
 
 // end frees a move's place in flight, and applies its outcome to back-off and the breaker.
@@ -54,7 +56,7 @@ func arrivalOf(record *move.Record) arrival {
 	if record.Outcome != move.Helped {
 		return arrival{at: record.Ended}
 	}
-	return arrival{record.Ended, record.Strategy}
+	return arrival{record.Ended, record.Strategy, record.NodeAskedFor && record.Landed == record.Predicted}
 }
 
 // report records a move's outcome, in place of any that it had, and backs the workload off after a bad one.

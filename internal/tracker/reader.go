@@ -15,6 +15,7 @@ type Reader interface {
 	AwaitsBinding(*move.Move) bool
 	IsReplacement(*cluster.Pod) bool
 	ArrivedAt(*cluster.Pod) time.Time
+	PlacedByHand(*cluster.Pod) bool
 	Replacing(workload cluster.Key) int
 	Replicas(pod *cluster.Pod, now time.Time) (replicas cluster.Replicas, changesAt time.Time)
 	Available(pod *cluster.Pod, now time.Time) bool
@@ -47,6 +48,9 @@ func (t *Tracker) IsReplacement(pod *cluster.Pod) bool {
 
 // ArrivedAt returns when the move that made the pod ended, or zero if none did.
 func (t *Tracker) ArrivedAt(pod *cluster.Pod) time.Time { return t.arrivals[pod.UID].at }
+
+// PlacedByHand reports whether the move that made the pod took it to the node that someone had asked for.
+func (t *Tracker) PlacedByHand(pod *cluster.Pod) bool { return t.arrivals[pod.UID].askedFor }
 
 // Replacing counts a workload's moves in flight that expect a replacement.
 func (t *Tracker) Replacing(workload cluster.Key) int {

@@ -63,7 +63,7 @@ func (r *runner) adoptUpstream(flags *pflag.FlagSet) error {
 	config := &r.tuning.config
 	config.Once = config.Once || config.Interval == 0
 	switch {
-	case r.policy.file == "" && r.policy.configMap == "":
+	case r.policy.file == "" && r.policy.configMap == "" && r.policy.preset == "":
 		return errors.New("--policy-config-file is required; under the name reseat, the program has a default policy")
 	case r.election.enabled && config.Interval == 0:
 		return errors.New("--leader-elect needs --descheduling-interval, since one pass has no leader")

@@ -29,12 +29,17 @@ func (q *inquiry) loadGivenPolicy(ctx context.Context, s *report.Situation) (err
 			return err
 		}
 		configMaps = client.CoreV1()
+	case q.policy.preset != "":
+		s.Source.PolicyName = "the preset " + q.policy.preset.String()
 	default:
 		return nil
 	}
 	s.Source.Policy = report.Given
 	if s.Policy, err = q.policy.load(ctx, configMaps); err != nil {
 		return err
+	}
+	if s.Policy.IsDefault {
+		return nil
 	}
 	_, problems := q.policy.text.Load()
 	for _, problem := range problems {
@@ -82,13 +87,14 @@ func (q *inquiry) adoptPublished(s *report.Situation) error {
 		if s.Policy, problems = policy.Load(s.Source.State, []byte(s.State.Policy), q.policy.catalog); s.Policy == nil {
 			return fmt.Errorf("this reseat can't read the controller's policy; use the controller's version, or pass --policy-config-file:\n%s", problems[0])
 		}
+		s.Policy = policy.AsPreset(s.Policy, q.policy.catalog)
 	default:
 		s.Source.Policy, s.Policy = report.BuiltIn, policy.Default(q.policy.catalog)
 	}
 	if err := errors.Join(q.adoptFlags(s), q.adoptScheduler(s)); err != nil {
 		return err
 	}
-	s.Config, s.SettleTime = q.tuning.config, q.tuning.settleTime
+	s.Config, s.SettleTime, s.Catalog = q.tuning.config, q.tuning.settleTime, q.policy.catalog
 	return nil
 }
 

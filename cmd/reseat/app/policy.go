@@ -21,6 +21,7 @@ import (
 type policySource struct {
 	file      string
 	configMap string
+	preset    policy.Preset
 	catalog   policy.Catalog
 
 	// source is nil for the default policy, and until the policy has been read.
@@ -32,6 +33,11 @@ type policySource struct {
 func (s *policySource) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.file, "policy-config-file", "", "policy file, reloaded when it changes (default: the built-in policy)")
 	flags.StringVar(&s.configMap, "policy-configmap", "", "ConfigMap that holds the policy, as NAMESPACE/NAME, watched through the API")
+	addPresetFlag(flags, &s.preset)
+}
+
+func addPresetFlag(flags *pflag.FlagSet, preset *policy.Preset) {
+	flags.Var(preset, "preset", "built-in policy, on top of which a named one goes: "+strings.Join(policy.Presets(), ", "))
 }
 
 func (s *policySource) validate() error {
@@ -76,10 +82,10 @@ func (s *policySource) load(ctx context.Context, client corev1client.ConfigMapsG
 	case s.configMap != "":
 		s.source = controller.PolicyConfigMap{Client: client, NamespacedName: s.configMapName()}
 	default:
-		return policy.Default(s.catalog), nil
+		return s.preset.Policy(s.catalog), nil
 	}
 	if first {
-		s.text = s.source.Read(ctx).WithCatalog(s.catalog)
+		s.text = s.source.Read(ctx).WithCatalog(s.catalog).WithPreset(s.preset)
 	}
 	loaded, problems := s.text.Load()
 	if loaded == nil {

@@ -12,6 +12,7 @@ import (
 
 func (p *program) newValidateCommand() *cobra.Command {
 	var strict bool
+	var preset policy.Preset
 	cmd := &cobra.Command{
 		Use:   "validate FILE...",
 		Short: "Check policies offline and print the limits in force",
@@ -31,7 +32,7 @@ standard input.`,
 				if i > 0 {
 					fmt.Fprintln(out)
 				}
-				loaded, problems := p.loadPolicyArgument(cmd, path)
+				loaded, problems := p.loadPolicyArgument(cmd, path, preset)
 				printProblems(out, problems)
 				if loaded != nil {
 					printPolicySummary(out, path, loaded)
@@ -51,20 +52,21 @@ standard input.`,
 		},
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
+	addPresetFlag(cmd.Flags(), &preset)
 	return cmd
 }
 
 // loadPolicyArgument loads the named file, or standard input for "-".
-func (p *program) loadPolicyArgument(cmd *cobra.Command, path string) (*policy.Policy, []policy.Problem) {
+func (p *program) loadPolicyArgument(cmd *cobra.Command, path string, preset policy.Preset) (*policy.Policy, []policy.Problem) {
 	if path != "-" {
-		return policy.LoadFile(path, p.catalog)
+		return preset.LoadFile(path, p.catalog)
 	}
 	const name = "<stdin>"
 	data, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), policy.MaxSize+1))
 	if err != nil {
 		return nil, []policy.Problem{policy.Unreadable(name, err)}
 	}
-	return policy.Load(name, data, p.catalog)
+	return preset.Load(name, data, p.catalog)
 }
 
 func printProblems(w io.Writer, problems []policy.Problem) {

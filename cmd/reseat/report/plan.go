@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"reseat.dev/reseat/controller/planner"
+	"reseat.dev/reseat/internal/advice"
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/strategies"
@@ -14,6 +15,9 @@ import (
 
 // optInTimeout bounds the time spent on the namespaces that have not opted in.
 const optInTimeout = 10 * time.Second
+
+// mostPodsAdvised bounds the clusters for which several more plans are made.
+const mostPodsAdvised = 10_000
 
 // Plan is what reseat would do from now on, if nothing else changed.
 type Plan struct {
@@ -24,11 +28,17 @@ type Plan struct {
 	OptedIn int    `json:"optedIn"`
 	Moves   []Move `json:"moves"`
 	// EstimatedSeconds is the time until the last replacement is Ready.
-	EstimatedSeconds int          `json:"estimatedSeconds"`
-	Holds            []Hold       `json:"holds"`
-	Nodes            []NodeChange `json:"nodes"`
-	OptIn            []Prospect   `json:"optIn"`
-	Notes            []string     `json:"notes,omitempty"`
+	EstimatedSeconds int `json:"estimatedSeconds"`
+	// DowntimeSeconds sums the moves' own.
+	DowntimeSeconds int    `json:"downtimeSeconds"`
+	Holds           []Hold `json:"holds"`
+	// Causes counts the held pods.
+	Causes []move.CauseCount `json:"causes,omitempty"`
+	// Ladder is what settings that are off would unlock.
+	Ladder []advice.Rung `json:"ladder,omitempty"`
+	Nodes  []NodeChange  `json:"nodes"`
+	OptIn  []Prospect    `json:"optIn"`
+	Notes  []string      `json:"notes,omitempty"`
 }
 
 // Wish is a pod that a strategy would have leave its node.
@@ -60,16 +70,19 @@ type Move struct {
 	// DryRun says that the move would only be reported.
 	DryRun            bool `json:"dryRun,omitempty"`
 	StartAfterSeconds int  `json:"startAfterSeconds"`
+	// DowntimeSeconds estimates for how long the workload would have no Ready pod.
+	DowntimeSeconds int `json:"downtimeSeconds,omitempty"`
 }
 
 // mostAlternatives keeps a plan for thousands of equal nodes small.
 const mostAlternatives = 10
 
-// Hold is a Wish that is not. For an optional move it stands for all the pods of
-// its node that are held for the same reason.
+// Hold is a Wish that is not granted.
 type Hold struct {
 	Wish
 	move.Obstacle
+	// Cause is one of those in Plan.Causes.
+	Cause string `json:"cause"`
 }
 
 // NodeChange is a node's load before and after the moves.
@@ -111,6 +124,20 @@ func (s *Situation) Plan(namespace string, progress func(format string, args ...
 		doc.Nodes = append(doc.Nodes, NodeChange{Name: node.Name, Zone: node.Zone(), Status: statusOf(node), Before: s.loadOf(node)})
 	}
 	progress("Planning for %d nodes and %d pods", s.Source.Nodes, s.Source.Pods)
+	s.fillPlan(doc, progress)
+	if s.Source.Pods <= mostPodsAdvised && len(doc.Holds)+len(doc.OptIn) > 0 && namespace == "" {
+		progress("Trying the settings that are off")
+		doc.Ladder = advice.Ladder(s.setup())
+	}
+	return doc
+}
+
+func (s *Situation) setup() advice.Setup {
+	return advice.Setup{Cluster: s.Cluster, Policy: s.Policy, Catalog: s.Catalog, Config: s.Config, Now: s.Time}
+}
+
+func (s *Situation) fillPlan(doc *Plan, progress func(format string, args ...any)) {
+	namespace := doc.Namespace
 	p, plan := s.plan()
 	defer plan.End()
 	for i, node := range s.Cluster.Nodes() {
@@ -119,6 +146,10 @@ func (s *Situation) Plan(namespace string, progress func(format string, args ...
 	wanted := func(wish *Wish) bool { return namespace == "" || wish.Namespace == namespace }
 	doc.Moves = slices.DeleteFunc(movesOf(plan.Steps), func(m Move) bool { return !wanted(&m.Wish) })
 	doc.Holds = slices.DeleteFunc(holdsOf(plan.Held), func(h Hold) bool { return !wanted(&h.Wish) })
+	doc.Causes = move.CountByCause(slices.DeleteFunc(slices.Clone(plan.Held), func(h move.Held) bool { return namespace != "" && h.Pod.Namespace != namespace }))
+	for i := range doc.Moves {
+		doc.DowntimeSeconds += doc.Moves[i].DowntimeSeconds
+	}
 	doc.EstimatedSeconds, doc.Notes = seconds(plan.Duration), slices.Concat(plan.Notes, s.unsafeNodeNotes())
 	for ns := range cluster.List[*cluster.Namespace](s.Cluster, cluster.KindNamespace, "") {
 		if p.ModeOf(ns.Name) != planner.Off {
@@ -137,7 +168,6 @@ func (s *Situation) Plan(namespace string, progress func(format string, args ...
 		}
 		doc.OptIn = append(doc.OptIn, prospect)
 	}
-	return doc
 }
 
 func wishOf(pod *cluster.Pod, profile, strategy string, rank move.Rank, why string) Wish {
@@ -153,7 +183,7 @@ func movesOf(steps []planner.Step) []Move {
 		moves[i] = Move{
 			Wish: wishOf(step.Pod, step.Profile, step.Strategy, step.Rank, step.Why),
 			To:   step.To, Method: step.Method, Steer: step.Steer, DryRun: step.DryRun, StartAfterSeconds: seconds(step.After),
-			Pinned: step.Pinned, Reserved: step.Reservation != move.NoReservation,
+			Pinned: step.Pinned, Reserved: step.Reservation != move.NoReservation, DowntimeSeconds: seconds(step.Downtime),
 		}
 		for _, node := range step.Winners {
 			if node != step.To && len(moves[i].Alternatives) < mostAlternatives {
@@ -168,10 +198,10 @@ func holdsOf(held []move.Held) []Hold {
 	holds := make([]Hold, len(held))
 	for i := range held {
 		h := &held[i]
-		holds[i] = Hold{wishOf(h.Pod, h.Profile, h.Strategy, h.Rank, h.Why), *h.Obstacle()}
+		holds[i] = Hold{wishOf(h.Pod, h.Profile, h.Strategy, h.Rank, h.Why), *h.Obstacle(), h.CauseText()}
 	}
 	slices.SortStableFunc(holds, func(a, b Hold) int {
-		return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Pod, b.Pod))
+		return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Pod, b.Pod))
 	})
 	// Two strategies that are held alike make one piece of news.
 	return slices.CompactFunc(holds, func(a, b Hold) bool { return a.Reason == b.Reason && a.Namespace == b.Namespace && a.Pod == b.Pod })

@@ -12,6 +12,7 @@ import (
 
 	"reseat.dev/reseat/cmd/reseat/terminal"
 	"reseat.dev/reseat/internal/cluster"
+	"reseat.dev/reseat/internal/move"
 )
 
 // mostNodesShown is about a screenful.
@@ -23,6 +24,7 @@ func (doc *Plan) WriteText(p *terminal.Printer, wide bool) {
 	doc.writeMoves(p, wide)
 	writeHolds(p, doc.Holds, wide)
 	doc.writeNodes(p, wide)
+	doc.writeLadder(p)
 	doc.writeProspects(p, wide)
 	if len(doc.Notes) > 0 {
 		p.Heading("Notes", "")
@@ -54,6 +56,9 @@ func (doc *Plan) writeMoves(p *terminal.Printer, wide bool) {
 		if doc.Paused {
 			remark += " once reseat is resumed"
 		}
+		if doc.DowntimeSeconds > 0 {
+			remark += fmt.Sprintf(", with about %s of downtime in all", span(doc.DowntimeSeconds))
+		}
 		p.Heading(terminal.Count(len(doc.Moves), "move")+within, remark)
 		writeMoveTable(p, 2, doc.Moves, wide)
 	}
@@ -75,7 +80,7 @@ func writeMoveTable(p *terminal.Printer, indent int, moves []Move, wide bool) {
 		}
 		rows = append(rows, row)
 	}
-	add(terminal.Header("POD", "FROM", "TO", "HOW", "STRATEGY", "WHY"), terminal.Header("PROFILE", "WORKLOAD", "AFTER"))
+	add(terminal.Header("POD", "FROM", "TO", "HOW", "STRATEGY", "WHY"), terminal.Header("PROFILE", "WORKLOAD", "AFTER", "DOWNTIME"))
 	ties := false
 	for i := range moves {
 		m := &moves[i]
@@ -86,7 +91,7 @@ func writeMoveTable(p *terminal.Printer, indent int, moves []Move, wide bool) {
 			to, ties = to+"*", true
 		}
 		add(terminal.Row{plain.Text(m.name()), plain.Text(orDash(m.From)), good.Text(to), plain.Text(m.how()), plain.Text(m.Strategy), plain.Text(m.Why)},
-			terminal.Row{plain.Text(m.Profile), plain.Textf("%s/%s", m.Workload.Kind, m.Workload.Name), plain.Textf("%ds", m.StartAfterSeconds)})
+			terminal.Row{plain.Text(m.Profile), plain.Textf("%s/%s", m.Workload.Kind, m.Workload.Name), plain.Textf("%ds", m.StartAfterSeconds), plain.Textf("%ds", m.DowntimeSeconds)})
 	}
 	p.Table(indent, rows)
 	if ties {
@@ -116,7 +121,7 @@ func (m *Move) how() string {
 	return how
 }
 
-// writeHolds groups the holds by reason, the largest group first. They come sorted by reason.
+// writeHolds groups the holds by cause, the largest group first. They come sorted by it.
 func writeHolds(p *terminal.Printer, holds []Hold, wide bool) {
 	if len(holds) == 0 {
 		return
@@ -124,14 +129,14 @@ func writeHolds(p *terminal.Printer, holds []Hold, wide bool) {
 	p.Heading(terminal.Count(len(holds), "hold"), "")
 	var groups [][]Hold
 	for i := range holds {
-		if i == 0 || holds[i].Reason != holds[i-1].Reason {
+		if i == 0 || holds[i].Reason != holds[i-1].Reason || holds[i].Cause != holds[i-1].Cause {
 			groups = append(groups, nil)
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], holds[i])
 	}
 	slices.SortStableFunc(groups, func(a, b []Hold) int { return cmp.Compare(len(b), len(a)) })
 	for _, group := range groups {
-		p.Line(warn.Textf("  %s", group[0].Reason), plain.Textf(" (%d), waiting for %s", len(group), group[0].WaitsFor))
+		p.Line(warn.Textf("  %s", group[0].Reason), plain.Text(": "+move.CauseCount{Cause: group[0].Cause, Pods: len(group)}.String()))
 		shown, hidden := first(group, mostShown, wide)
 		var rows []terminal.Row
 		for i := range shown {
@@ -149,6 +154,15 @@ func writeHolds(p *terminal.Printer, holds []Hold, wide bool) {
 			rows = append(rows, terminal.Row{more(hidden)})
 		}
 		p.Table(4, rows)
+	}
+}
+
+func (doc *Plan) writeLadder(p *terminal.Printer) {
+	if len(doc.Ladder) > 0 {
+		p.Heading("What stands in the way", "")
+	}
+	for i := range doc.Ladder {
+		p.Line(plain.Text("  " + doc.Ladder[i].Summary))
 	}
 }
 

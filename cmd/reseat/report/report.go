@@ -65,6 +65,7 @@ type Situation struct {
 	Header
 	Cluster    *cluster.Cluster
 	Policy     *policy.Policy
+	Catalog    policy.Catalog
 	Config     planner.Config
 	SettleTime time.Duration
 	State      state.State

@@ -12,6 +12,7 @@ const kinds = {
   stateUnreadable: ['bad', 'State unreadable'],
   paused: ['warn', 'Paused'],
   pinsFailing: ['warn', 'Not pinning'],
+  outOfBalance: ['warn', 'Out of balance'],
   standby: ['plain', 'On standby'],
   noNamespace: ['warn', 'No namespace has opted in'],
   dryRun: ['busy', 'Dry run'],

@@ -37,9 +37,14 @@ labels:
 {{- if and (eq .Values.kind "Deployment") .Values.leaderElection.enabled (not .Values.dryRun) }}true{{ end -}}
 {{- end }}
 
+{{/* Non-empty if landings are pinned, as they are by default with any preset but the default. */}}
+{{- define "reseat.pin" -}}
+{{- if ternary .Values.pin (ne (.Values.preset | default "default") "default") (kindIs "bool" .Values.pin) }}true{{ end -}}
+{{- end }}
+
 {{/* Non-empty if the pods serve the webhook. */}}
 {{- define "reseat.pins" -}}
-{{- if and .Values.pin (not .Values.dryRun) }}true{{ end -}}
+{{- if and (include "reseat.pin" .) (not .Values.dryRun) }}true{{ end -}}
 {{- end }}
 
 {{/* The two differ, so that neither Helm nor cert-manager takes over the other's Secret. */}}
@@ -58,7 +63,7 @@ labels:
 
 {{/* The rights that surge, steer and pin need, to act and to undo. */}}
 {{- define "reseat.temporaryWrites" -}}
-{{- if or .Values.surge .Values.pin }}
+{{- if or .Values.surge (include "reseat.pin" .) }}
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]

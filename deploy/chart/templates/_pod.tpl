@@ -46,6 +46,9 @@ env:
 {{- if or .Values.policy .Values.existingPolicy.configMap }}
 - --policy-config-file=/etc/reseat/policy/policy.yaml
 {{- end }}
+{{- if ne (.Values.preset | default "default") "default" }}
+- --preset={{ .Values.preset }}
+{{- end }}
 {{- if .Values.schedulerConfig }}
 - --scheduler-config=/etc/reseat/scheduler/config.yaml
 {{- end }}
@@ -58,7 +61,7 @@ env:
 {{- if .Values.steer }}
 - --steer
 {{- end }}
-{{- if .Values.pin }}
+{{- if include "reseat.pin" . }}
 - --pin
 {{- end }}
 {{- if include "reseat.pins" . }}

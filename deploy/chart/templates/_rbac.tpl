@@ -67,7 +67,7 @@ subjects:
   verbs: [patch]
 {{- end }}
 {{- include "reseat.temporaryWrites" . }}
-{{- if .Values.pin }}
+{{- if include "reseat.pin" . }}
 - apiGroups: [""]
   resources: [pods/status]
   verbs: [patch]
@@ -132,7 +132,7 @@ subjects:
   resources: [configmaps]
   resourceNames: [reseat-state, reseat-pins]
   verbs: [delete]
-{{- if .root.Values.pin }}
+{{- if include "reseat.pin" .root }}
 - apiGroups: [""]
   resources: [pods]
   verbs: [delete]

@@ -1,5 +1,5 @@
 {{- /* RBAC can only grant a patch of the whole pod. This policy narrows that to the fields that reseat writes. */}}
-{{- $patches := or .Values.pin .Values.surge .Values.rbac.annotatePods }}
+{{- $patches := or (include "reseat.pin" .) .Values.surge .Values.rbac.annotatePods }}
 {{- if and $patches .Values.rbac.create (not .Values.dryRun) (ne (toString .Values.rbac.admissionPolicy) "false") }}
 {{- $name := include "reseat.fullname" . }}
 {{- $labels := list }}

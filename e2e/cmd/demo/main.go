@@ -33,7 +33,10 @@ func run(byHand bool) int {
 	if byHand {
 		act = leaveRunning
 	}
-	switch finished := perform(ctx, func(t bed.T) { act(t, setUp(t, out), out) }); {
+	switch finished := perform(ctx, func(t bed.T) {
+		c, lab := setUp(t, out)
+		act(t, c, lab, out)
+	}); {
 	case finished:
 		return 0
 	case ctx.Err() != nil:
@@ -44,7 +47,7 @@ func run(byHand bool) int {
 	}
 }
 
-func setUp(t bed.T, out *screen) *bed.Cluster {
+func setUp(t bed.T, out *screen) (*bed.Cluster, bed.Homelab) {
 	step := func(name string) { out.print("  " + out.paint(dim, "· "+name)) }
 	out.print("", out.paint(bold, "Setting up a real Kubernetes control plane, with simulated kubelets"))
 	step("Building reseat")
@@ -52,25 +55,24 @@ func setUp(t bed.T, out *screen) *bed.Cluster {
 	step("Finding the Kubernetes programs")
 	bed.Tool(t, "kube-apiserver")
 	c := bed.NewPrivate(t, controlplane.Options{Progress: step})
-	step("Starting 30 pods on the one node that has power")
-	c.PowerCut()
-	return c
+	step("Starting the 60 workloads of a homelab, on the one node that has power")
+	return c, c.Homelab(attachTime)
 }
 
-func leaveRunning(t bed.T, c *bed.Cluster, out *screen) {
-	c.PowerOn(nodes[1:]...)
+func leaveRunning(t bed.T, c *bed.Cluster, lab bed.Homelab, out *screen) {
+	c.PowerOn(append(lab.Nodes[1:], lab.Pi)...)
 	kubectl, err := tools.Find(t.Context(), "kubectl")
 	if err != nil {
 		t.Logf("%v", err)
 		kubectl = "kubectl"
 	}
 	out.print("", out.paint(bold, "The power is back, but every pod is still on n1"), "")
-	out.print(bars(c, out)...)
+	out.print(bars(c, lab, out)...)
 	out.print("", fmt.Sprintf("Namespace %s has opted in. In another terminal:", c.Namespace), "",
 		"  export KUBECONFIG="+c.Plane.Kubeconfig,
 		fmt.Sprintf("  %s get pods -n %s -o wide", kubectl, c.Namespace),
 		"  bin/reseat plan",
-		"  bin/reseat --bind-address=127.0.0.1",
+		"  bin/reseat --preset homelab --bind-address=127.0.0.1",
 		"", "Ctrl-C removes the cluster.")
 	<-t.Context().Done()
 }

@@ -13,12 +13,11 @@ import (
 type colour int
 
 const (
-	bold   colour = 1
-	dim    colour = 2
-	red    colour = 31
-	green  colour = 32
-	yellow colour = 33
-	cyan   colour = 36
+	bold  colour = 1
+	dim   colour = 2
+	red   colour = 31
+	green colour = 32
+	cyan  colour = 36
 )
 
 // A screen prints lines that stay. On a terminal it also keeps a panel below them, which it redraws in place.

@@ -77,3 +77,12 @@ func pairs(keysAndValues []string) map[string]string {
 	}
 	return m
 }
+
+// NetworkVolume is a ReadWriteOnce claim, bound to a volume that every node can reach.
+func NetworkVolume(claim string) Objects {
+	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	return Objects{
+		&cluster.Claim{Namespace: Namespace, Name: claim, AccessModes: modes, Bound: true, Volume: "pv-" + claim},
+		cluster.ShrinkPersistentVolume(&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "pv-" + claim}, Spec: corev1.PersistentVolumeSpec{AccessModes: modes}}),
+	}
+}

@@ -80,7 +80,8 @@ func (n NodeBuilder) Taint(taint string) NodeBuilder {
 // Cordoned cordons the node, with the taint that Kubernetes adds.
 func (n NodeBuilder) Cordoned() NodeBuilder {
 	n.API.Spec.Unschedulable = true
-	return n.Taint(corev1.TaintNodeUnschedulable + ":NoSchedule")
+	n.API.Spec.Taints = append(n.API.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule, TimeAdded: new(metav1.NewTime(Now))})
+	return n
 }
 
 // DownSince makes the node NotReady, with the taint that Kubernetes adds.
@@ -98,5 +99,13 @@ func (n NodeBuilder) Condition(kind corev1.NodeConditionType, status corev1.Cond
 // Declares sets the features that its kubelet declares.
 func (n NodeBuilder) Declares(features ...string) NodeBuilder {
 	n.API.Status.DeclaredFeatures = features
+	return n
+}
+
+// Caches lists images of a gigabyte each.
+func (n NodeBuilder) Caches(images ...string) NodeBuilder {
+	for _, image := range images {
+		n.API.Status.Images = append(n.API.Status.Images, corev1.ContainerImage{Names: []string{image}, SizeBytes: 1 << 30})
+	}
 	return n
 }

@@ -275,3 +275,25 @@ func ensure[T any](field **T) *T {
 	}
 	return *field
 }
+
+// Image sets what the pod runs.
+func (p PodBuilder) Image(image string) PodBuilder {
+	return p.Edit(func(pod *corev1.Pod) { pod.Spec.Containers[0].Image = image })
+}
+
+// PrefersApart gives the pod a preferred anti-affinity to its own app.
+func (p PodBuilder) PrefersApart(topologyKey string) PodBuilder {
+	apart := ensure(&ensure(&p.API.Spec.Affinity).PodAntiAffinity)
+	apart.PreferredDuringSchedulingIgnoredDuringExecution = []corev1.WeightedPodAffinityTerm{{
+		Weight: 100, PodAffinityTerm: corev1.PodAffinityTerm{LabelSelector: App(p.API.Labels["app"]), TopologyKey: topologyKey},
+	}}
+	return p
+}
+
+// Unschedulable makes it a pod that the scheduler has found no node for.
+func (p PodBuilder) Unschedulable() PodBuilder {
+	p.On("").API.Status.Conditions = append(p.API.Status.Conditions[:1:1], corev1.PodCondition{
+		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: "no node fits", LastTransitionTime: p.API.CreationTimestamp,
+	})
+	return p
+}

@@ -1,29 +1,30 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"time"
 
 	"reseat.dev/reseat/e2e/bed"
-	"reseat.dev/reseat/e2e/kubelet"
 )
 
-var nodes = []string{"n1", "n2", "n3"}
-
 const (
-	// balancedGap is the most by which the fullest and the emptiest node may differ at the end.
-	balancedGap = 4
-	bootGap     = 8 * time.Second
+	// balancedGap is the most by which the loads of the amd64 nodes may differ at the end.
+	balancedGap = 0.1
+	// attachTime is a tenth of what a real volume takes.
+	attachTime = 4 * time.Second
+	bootGap    = 8 * time.Second
 	// restTime is longer than reseat lets a node settle, so a pause this long means that it has finished.
-	restTime  = 5 * time.Second
-	timeLimit = 90 * time.Second
+	restTime  = 8 * time.Second
+	timeLimit = 3 * time.Minute
 )
 
 // A show narrates what the cluster does.
 type show struct {
 	c      *bed.Cluster
+	lab    bed.Homelab
 	reseat *bed.Reseat
 	out    *screen
 
@@ -31,18 +32,19 @@ type show struct {
 	told            int // moves
 }
 
-func playPowerCut(t bed.T, c *bed.Cluster, out *screen) {
+func playPowerCut(t bed.T, c *bed.Cluster, lab bed.Homelab, out *screen) {
 	c.Kubelets.SetDelays(800*time.Millisecond, 300*time.Millisecond) // slow enough to see
 	status := bed.FreeAddress(t)
-	s := &show{c: c, out: out, reseat: c.Start("--status-address=" + status)}
+	s := &show{c: c, lab: lab, out: out, reseat: c.Start(c.Pinning().Flags("--preset=homelab", "--status-address="+status)...)}
 	out.print("",
 		out.paint(bold, "After a power cut, n1 came back first and got every pod"),
-		"  Kubernetes would leave them there. reseat is running, with no policy file.",
+		"  Kubernetes would leave them there. reseat is running with --preset homelab --pin.",
 		"  Its status page: "+out.paint(cyan, "http://"+status), "")
 	s.watchFor(2 * time.Second)
 
 	s.began = time.Now()
 	s.powerOn("n2")
+	s.powerOn(lab.Pi)
 	s.watchFor(bootGap)
 	s.powerOn("n3")
 	for time.Since(s.began) < timeLimit && !s.atRest() {
@@ -52,7 +54,7 @@ func playPowerCut(t bed.T, c *bed.Cluster, out *screen) {
 
 	out.show(nil)
 	out.print("")
-	out.print(bars(c, out)...)
+	out.print(bars(c, lab, out)...)
 	if !s.balanced() {
 		t.Fatalf("The cluster did not end balanced.")
 	}
@@ -60,7 +62,7 @@ func playPowerCut(t bed.T, c *bed.Cluster, out *screen) {
 }
 
 func (s *show) balanced() bool {
-	return s.c.Layout().Gap(nodes...) <= balancedGap && s.c.Ready() == len(s.c.Pods())
+	return s.c.LoadGap(s.lab.Nodes...) <= balancedGap && s.c.Ready() == len(s.c.Pods())
 }
 
 func (s *show) atRest() bool { return time.Since(s.lastNews) > restTime && s.balanced() }
@@ -86,7 +88,7 @@ func (s *show) watchFor(d time.Duration) {
 			s.tell(move.At, fmt.Sprintf("%-10s %s → %s  %s", move.Workload, move.From, s.out.paint(green, move.To), s.out.paint(dim, why)))
 			s.told++
 		}
-		s.out.show(append([]string{""}, bars(s.c, s.out)...))
+		s.out.show(append([]string{""}, bars(s.c, s.lab, s.out)...))
 	}
 }
 
@@ -101,34 +103,28 @@ func (s *show) summarise() {
 		row("Moves", "%d", len(moves)),
 		row("Wasted moves", "%d", s.c.Wasted()),
 		row("Fewest Ready replicas of web and api", "%d and %d, of 3 each", s.c.LowestReady("web"), s.c.LowestReady("api")),
-		"")
+		row("Nodes that run coredns", "%d", len(s.c.Layout("coredns"))),
+		row("Moves of pods with local data", "%d", len(s.c.Moves(s.lab.Staying...))),
+		"", "  "+s.lab.Pi+" stays empty: it is arm64, and nothing shows that these images run there.", "")
 }
 
-// bars draws each node with a mark for each pod: solid if it is Ready, and hollow while it starts.
-func bars(c *bed.Cluster, out *screen) []string {
+// bars draws each node's load.
+func bars(c *bed.Cluster, lab bed.Homelab, out *screen) (lines []string) {
 	const width = 30
-	ready, all := map[string]int{}, map[string]int{}
-	for _, pod := range c.Pods() {
-		all[pod.Spec.NodeName]++
-		if kubelet.IsReady(pod) {
-			ready[pod.Spec.NodeName]++
-		}
-	}
-	solid, hollow, empty := "#", "o", "."
+	solid, empty := "#", "."
 	if out.terminal {
-		solid, hollow, empty = "■", "□", "·"
+		solid, empty = "■", "·"
 	}
-	lines := make([]string, len(nodes))
-	for i, node := range nodes {
-		var state string
+	layout := c.Layout()
+	for _, node := range append(slices.Clip(lab.Nodes), lab.Pi) {
+		load := c.Load(node)
+		state := fmt.Sprintf("%3.0f%%  %2d pods", 100*load, layout[node])
 		if !c.Kubelets.Powered(node) {
 			state = out.paint(red, "down")
 		}
-		lines[i] = fmt.Sprintf("  %s  %s%s%s  %s", out.paint(bold, node),
-			out.paint(green, strings.Repeat(solid, ready[node])),
-			out.paint(yellow, strings.Repeat(hollow, all[node]-ready[node])),
-			out.paint(dim, strings.Repeat(empty, max(0, width-all[node]))),
-			cmp.Or(state, fmt.Sprintf("%2d pods", all[node])))
+		filled := min(width, int(math.Round(width*load)))
+		lines = append(lines, fmt.Sprintf("  %s  %s%s  %s", out.paint(bold, node),
+			out.paint(green, strings.Repeat(solid, filled)), out.paint(dim, strings.Repeat(empty, width-filled)), state))
 	}
 	return lines
 }
