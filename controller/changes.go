@@ -125,7 +125,7 @@ func (c *Controller) dispatch(change move.Change, describe func() move.Cause, se
 		switch {
 		case settled:
 			c.queue.Now(key, *cause())
-		case frequent && !key.Scope.Narrow(), closing && key.Rank == move.Load:
+		case frequent && !key.Scope.Narrow(), closing && key.Rank >= move.Packing:
 			c.queue.Paced(key, *cause())
 		default:
 			c.queue.Soon(key, *cause())

@@ -61,7 +61,7 @@ func (c *Controller) run(session *planner.Session, run *move.Run) {
 		c.report.summary.Rehearsed++
 		c.report.dryRunMoves = move.AppendRecent(c.report.dryRunMoves, m.Record())
 		c.report.WouldEvict(m)
-		c.report.log.Info("Would move pod", moveFields(m)...)
+		c.report.log.Info("Would move pod", append(moveFields(m), "downtimeSeconds", move.Seconds(m.Downtime))...)
 	}
 	c.report.say(decision.Notes...)
 	c.hold(run.Key, decision.Held, cause)

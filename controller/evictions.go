@@ -7,6 +7,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"reseat.dev/reseat/controller/evictor"
+	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 )
 
@@ -117,7 +118,8 @@ func (c *Controller) review(now time.Time) time.Time {
 		c.changedState()
 	}
 	for _, goal := range c.tracker.Goals.Results() {
-		c.report.log.V(1).Info("Goal ended", "goal", goal.Goal.String(), "strategy", goal.Strategy, "outcome", goal.Phase, "detail", goal.Detail)
+		c.report.GoalEnded(goal)
+		c.report.log.Info("Goal ended", "goal", goal.Goal.String(), "strategy", goal.Strategy, "outcome", goal.Phase, "detail", goal.Detail)
 	}
 	c.advance(&progress)
 	c.wake(progress.Wake)
@@ -135,7 +137,10 @@ func (c *Controller) review(now time.Time) time.Time {
 
 func moveFields(m *move.Move) []any {
 	fields := withTrace(m, "pod", klog.KRef(m.Pod.Namespace, m.Pod.Name), "from", m.Pod.Node, "to", m.To,
-		"strategy", m.Strategy, "why", m.Why, "trigger", m.Cause.String())
+		"strategy", m.Strategy, "why", m.Why, "trigger", m.Cause.String(), "workload", workloadName(m.Pod), "profile", m.Profile)
+	if m.Goal.Kind != "" {
+		fields = append(fields, "goal", m.Goal.String())
+	}
 	if m.Method == move.Surge {
 		fields = append(fields, "method", m.Method)
 	}
@@ -153,11 +158,22 @@ func moveFields(m *move.Move) []any {
 
 func resultFields(result *move.Result) []any {
 	m := result.Move
-	fields := withTrace(m, "pod", klog.KRef(m.Pod.Namespace, m.Pod.Name), "from", m.Pod.Node, "to", result.Landed, "replacement", result.Replacement)
+	fields := withTrace(m, "pod", klog.KRef(m.Pod.Namespace, m.Pod.Name), "from", m.Pod.Node, "to", result.Landed, "replacement", result.Replacement,
+		"workload", workloadName(m.Pod), "strategy", m.Strategy)
+	if result.Downtime > 0 {
+		fields = append(fields, "downtimeSeconds", move.Seconds(result.Downtime))
+	}
+	if result.Revises != "" {
+		fields = append(fields, "revises", result.Revises)
+	}
 	if result.Detail != "" {
 		fields = append(fields, "detail", result.Detail)
 	}
 	return fields
+}
+
+func workloadName(pod *cluster.Pod) string {
+	return string(pod.Workload().Kind) + "/" + pod.Workload().Name
 }
 
 func withTrace(m *move.Move, fields ...any) []any {

@@ -126,7 +126,7 @@ func (c *Controller) reportHold(held *move.Held) {
 	}
 	fields := []any{
 		"pod", klog.KRef(held.Pod.Namespace, held.Pod.Name), "from", held.Pod.Node, "strategy", held.Strategy, "why", held.Why,
-		"reason", held.Reason, "detail", held.Detail,
+		"reason", held.Reason, "detail", held.Detail, "workload", workloadName(held.Pod),
 	}
 	if held.Fix != "" && !held.Reason.Passing() {
 		fields = append(fields, "fix", held.Fix)

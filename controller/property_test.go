@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -215,6 +216,9 @@ func tellWith(t *testing.T, seed uint64, tally *tally, between func(story, *proc
 			s.deployAny()
 		}
 		parts, qps, burst := s.policy(), pick(s, 0.2, 1, 10), pick(s, 1, 5)
+		if seed%4 == 3 {
+			parts = append(slices.DeleteFunc(parts, func(part string) bool { return strings.HasPrefix(part, "HighNode") }), "MakeRoom", "Consolidate")
+		}
 		limited := s.chance(4)
 		if limited {
 			parts = append(parts, fmt.Sprint("maxNoOfPodsToEvictTotal: ", storyLimit), "limitWindow: "+storyWindow.String())
@@ -389,12 +393,16 @@ func (t *tally) countMissed(missed bool, reasons []move.Reason) {
 func expectNothingLeft(s story, p *process) {
 	config := p.options.Config
 	config.DryRun = true
+	var emptied map[string]move.Emptied
+	p.do(func() { emptied = p.tracker.Checkpoint(time.Time{}, time.Now()).Emptied })
 	holds := map[move.Reason]string{}
 	for _, held := range p.held() {
 		holds[held.Reason] = held.Detail
 	}
 	s.change(func() {
-		session := planner.New(s.truth, p.options.Policy, config, nil).Begin(time.Now())
+		fresh := planner.New(s.truth, p.options.Policy, config, nil)
+		fresh.Restore(planner.Memory{Checkpoint: &move.Checkpoint{At: time.Now(), Emptied: emptied}}, time.Now())
+		session := fresh.Begin(time.Now())
 		defer session.End()
 		if left := session.Exhaust().Rehearsed; len(left) > 0 {
 			m := left[0]

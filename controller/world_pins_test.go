@@ -50,8 +50,12 @@ func (c simulatedPinner) Write(_ context.Context, write *move.Write) *move.Hold 
 	c.call("write "+write.Subject().String(), func() {
 		switch {
 		case write.Action == move.Unpin:
+			if pod, exists := w.pods[write.Pin.Name]; exists && write.HandOver != nil {
+				pod.API.Status.NominatedNodeName = write.Pin.Node
+				w.setPod(pod)
+			}
 			w.endPins(func(pin *worldPin) bool { return pin.ID == write.Pin.ID })
-		case w.quirks.webhookUnreached:
+		case w.quirks.webhookUnreached && !write.Pin.RoomOnly:
 			return
 		case !slices.ContainsFunc(w.pins, func(pin *worldPin) bool { return pin.ID == write.Pin.ID }):
 			set := &worldPin{Pin: *write.Pin}

@@ -182,6 +182,8 @@ func (w *world) schedule() {
 		if node != "" && waiting.Live() {
 			w.setPod(pod.On(node))
 			w.admit(pod)
+		} else if waiting.Live() && waiting.Unschedulable() == "" {
+			w.setPod(pod.Unschedulable())
 		}
 	}
 }
@@ -189,12 +191,17 @@ func (w *world) schedule() {
 // choose tries a nominated node first, and keeps the room of other nominated pods free.
 func (w *world) choose(pod *cluster.Pod) (node string) {
 	var nominated placement.Reservations
+	anyNominated := false
 	for other := range w.truth.Unscheduled() {
 		if to := w.truth.Node(other.Nominated); to != nil && other != pod {
 			nominated.Add(other.PodClass, []*cluster.NodeState{to})
+			anyNominated = true
 		}
 	}
-	prediction := w.scheduler.Predict(pod.PodClass, placement.Options{Reserved: &nominated, Explain: pod.Nominated != ""})
+	prediction := w.scheduler.Predict(pod.PodClass, placement.Options{Reserved: &nominated, Explain: pod.Nominated != "" || anyNominated})
+	if anyNominated {
+		prediction.Winners = slices.DeleteFunc(prediction.Winners, func(node *cluster.NodeState) bool { return prediction.VerdictOn(node).Reserved })
+	}
 	if to := w.truth.Node(pod.Nominated); to != nil && prediction.Nodes != nil && !w.quirks.ignoreNominations {
 		if verdict := prediction.VerdictOn(to); verdict.Filter == "" && !verdict.Reserved {
 			return to.Name

@@ -77,6 +77,8 @@ func (c *Controller) logWrite(w *move.Write, refusal *move.Hold) {
 	switch {
 	case w.Action == move.Release:
 		fields = moveFields(w.Move)
+	case w.Pin != nil && w.Pin.RoomOnly:
+		fields, log = []any{"pod", klog.KRef(w.Pin.Namespace, w.Pin.Name), "node", w.Pin.Node}, log.V(1)
 	case w.Pin != nil: // the move's own line says that it is pinned
 		fields, log = []any{"pod", klog.KRef(w.Move.Pod.Namespace, w.Move.Pod.Name), "node", w.Pin.Node}, log.V(1)
 	case w.Pod != nil:

@@ -57,7 +57,8 @@ func TestPinnedMovesLandOnTheirNodes(t *testing.T) {
 
 			// A surge begins with a release, and any other move with an eviction.
 			begun := func(fields ...string) int {
-				return len(r.Lines("Released pod", fields...)) + len(r.Lines("Moving pod", fields...)) - len(r.Lines("Moving pod", append(fields, "method=Surge")...))
+				count := func(parts ...string) int { return len(r.Lines(append(parts, fields...)...)) }
+				return count("Released pod") + count("Moving pod") - count("Moving pod", "method=Surge")
 			}
 			c.AwaitMoves(1)
 			c.Await("every move to end", func() bool {

@@ -27,6 +27,7 @@ type Config struct {
 // Request describes a move that would like to start.
 type Request struct {
 	Pod      *cluster.Pod
+	Profile  string
 	Strategy string
 	Optional bool
 	// Replicas is the size of the pod's workload.
@@ -44,6 +45,15 @@ type Limits struct {
 	Rates    []Rate
 }
 
+// LongestWindow is how long a move must be remembered.
+func (l *Limits) LongestWindow() time.Duration {
+	longest := l.Window
+	for _, quota := range l.Quotas {
+		longest = max(longest, quota.Window)
+	}
+	return longest
+}
+
 // Cap limits the moves that share a subject with the one that asks.
 type Cap struct {
 	Per Subject
@@ -52,6 +62,9 @@ type Cap struct {
 	Setting string
 	// OwnStrategy counts only the moves of the strategy that asks.
 	OwnStrategy bool
+	// OwnProfile counts only those of its profile. Window, unless it is zero, replaces that of the Limits.
+	OwnProfile bool
+	Window     time.Duration
 }
 
 // Rate is a token bucket for each subject.

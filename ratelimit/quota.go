@@ -1,6 +1,7 @@
 package ratelimit
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -37,7 +38,7 @@ func (h history) add(r Request, now time.Time) *entry {
 		}
 	}
 	e := &entry{Eviction: move.Eviction{
-		Workload: r.Pod.Workload(), Node: r.Pod.Node, Strategy: r.Strategy, Optional: r.Optional, At: now, Expires: now.Add(max(time.Hour, r.Limits.Window)),
+		Workload: r.Pod.Workload(), Node: r.Pod.Node, Profile: r.Profile, Strategy: r.Strategy, Optional: r.Optional, At: now, Expires: now.Add(max(time.Hour, r.Limits.LongestWindow())),
 	}}
 	h.insert(e)
 	return e
@@ -63,7 +64,7 @@ func (h history) restore(records []move.Record, now time.Time) {
 	for i := range records {
 		if r := &records[i]; r.Started.After(latest) && !r.Started.After(now) {
 			h.insert(&entry{state: entryEnded, Eviction: move.Eviction{
-				Workload: r.Workload, Node: r.From, Strategy: r.Strategy, Optional: r.Optional, At: r.Started, Expires: r.Started.Add(24 * time.Hour),
+				Workload: r.Workload, Node: r.From, Profile: r.Profile, Strategy: r.Strategy, Optional: r.Optional, At: r.Started, Expires: r.Started.Add(24 * time.Hour),
 			}})
 		}
 	}
@@ -97,10 +98,12 @@ func (l *Limiter) OverLimit(r Request, now time.Time) *move.Hold {
 		}
 	}
 	for _, quota := range r.Limits.Quotas {
-		subject := quota.Per.of(r.Pod)
-		counts := func(e *entry) bool { return !quota.OwnStrategy || e.Strategy == r.Strategy }
-		if full, frees := l.history.full(subject, quota.Max, r.Limits.Window, now, counts); full {
-			return move.Holdf(move.PolicyLimit, l.sooner(frees), "%s allows %s %d evictions in %s", quota.Setting, subject, quota.Max, r.Limits.Window).
+		subject, window := quota.Per.of(r.Pod), cmp.Or(quota.Window, r.Limits.Window)
+		counts := func(e *entry) bool {
+			return (!quota.OwnStrategy || e.Strategy == r.Strategy) && (!quota.OwnProfile || e.Profile == r.Profile)
+		}
+		if full, frees := l.history.full(subject, quota.Max, window, now, counts); full {
+			return move.Holdf(move.PolicyLimit, l.sooner(frees), "%s allows %s %d evictions in %s", quota.Setting, subject, quota.Max, window).
 				Till(frees).Fixf("raise %s, or shorten limitWindow", quota.Setting)
 		}
 	}

@@ -75,6 +75,8 @@ type Proposal struct {
 	Relapse bool
 	// Consolidates says that the pod's node is being emptied for the sake of using fewer.
 	Consolidates bool
+	// SurgeOnly says that the pod is to be left alone unless it can surge.
+	SurgeOnly bool
 	// Vacating are the nodes that steering may taint, besides the pod's own.
 	Vacating []string
 	// Wait, if set, is the strategy's own reason to hold the pod for now.
@@ -130,6 +132,14 @@ type View struct {
 	DownGrace time.Duration
 	// Steering says that the planner can keep replacements off the nodes that pods are to leave, by a pin or a taint.
 	Steering bool
+	// Pinning and Tainting say which of the two it has.
+	Pinning, Tainting bool
+	// RefilledUntil is zero unless a node was emptied lately and has pods again. It is when that will be forgotten.
+	RefilledUntil func(*cluster.NodeState) time.Time
+	// AsksForSurge reports whether a Ready pod, or its namespace, is annotated for one.
+	AsksForSurge func(*cluster.Pod) bool
+	// Trials must be called before the strategy begins a what-if.
+	Trials func() Trials
 	// SpreadByDefault says that DefaultSpread may have constraints for some pod.
 	SpreadByDefault bool
 	// Downtime estimates for how long a pod's move would leave its workload with no Ready pod, and RunsOn reports
@@ -150,7 +160,16 @@ type View struct {
 // and the throttle spreads its moves over many runs, so it must remember which nodes it began on.
 type Effort struct {
 	Sources, Targets map[string]bool
+
+	// tried is true for a node that can't be emptied, and false for one whose plan has failed once. triedClass is likewise for Pending pods.
+	tried      map[cluster.Key]bool
+	triedClass map[*cluster.PodClass]bool
+	// emptying are the nodes that the last search chose, and landings where their pods are to go. Each move is checked before it is made.
+	emptying []string
+	landings []plannedLanding
 }
 
 // NewEffort returns an effort that has not begun.
-func NewEffort() *Effort { return &Effort{Sources: map[string]bool{}, Targets: map[string]bool{}} }
+func NewEffort() *Effort {
+	return &Effort{Sources: map[string]bool{}, Targets: map[string]bool{}, tried: map[cluster.Key]bool{}, triedClass: map[*cluster.PodClass]bool{}}
+}

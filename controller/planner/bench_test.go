@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -146,5 +147,66 @@ func BenchmarkStrategies(b *testing.B) {
 				b.ReportMetric(float64(len(found.Held)), "holds")
 			})
 		}
+	}
+}
+
+func BenchmarkPlanOfOneLargeWorkload(b *testing.B) {
+	for _, replicas := range []int{300, 3000} {
+		c, on := ct.Cluster(), make([]string, replicas)
+		for i := range on {
+			on[i] = numbered(i % (replicas / 30))
+		}
+		for n := range replicas / 15 {
+			ct.Put(c, largeNode(n))
+		}
+		ct.Put(c, ct.Pod("web").Spreads(corev1.LabelTopologyZone, corev1.ScheduleAnyway).Replicas(on...))
+		config := DefaultConfig()
+		config.DryRun = true
+		b.Run(fmt.Sprint(replicas, " replicas"), func(b *testing.B) {
+			for b.Loop() {
+				plan := New(c, policy.Default(strategies.Catalog), config, nil).Plan(nil, ct.Now)
+				plan.End()
+				b.ReportMetric(float64(len(plan.Steps)), "moves")
+			}
+		})
+	}
+}
+
+// BenchmarkGoals reports the longest single run too, since that is what a taint's answer may have to wait for.
+func BenchmarkGoals(b *testing.B) {
+	c := largeCluster(5000, func(_ int, pod ct.PodBuilder, _ []string) { pod.Requests("300m", "1Gi") })
+	var never ct.Objects
+	for i := range 10_000 {
+		never = append(never, ct.Pod(fmt.Sprint("never", i)).Requests("13", "1Gi").Unschedulable().Objects()...)
+	}
+	for name, tc := range map[string]struct {
+		policy  string
+		pending ct.Part
+	}{
+		"one Pending pod":         {"MakeRoom", ct.Pod("large").Requests("6", "8Gi").Unschedulable()},
+		"one that nothing places": {"MakeRoom", ct.Pod("large").Requests("6", "8Gi").Priority(-1).Unschedulable()},
+		"10,000 that never fit":   {"MakeRoom", never},
+		"consolidation":           {"Consolidate", ct.Objects{}},
+	} {
+		b.Run(name, func(b *testing.B) {
+			defer c.Try()()
+			ct.Put(c, tc.pending)
+			config := DefaultConfig()
+			config.Pin = true
+			var longest time.Duration
+			for b.Loop() {
+				session := New(c, policytest.Enabling(b, strategies.Catalog, tc.policy), config, nil).Begin(ct.Now)
+				for _, key := range session.Keys(move.Everything) {
+					for unfinished := key.Strategy == tc.policy; unfinished; {
+						began := time.Now()
+						decision := session.Run(key)
+						unfinished, longest = decision.Unfinished, max(longest, time.Since(began))
+						b.ReportMetric(float64(len(decision.Moves)), "moves")
+					}
+				}
+				session.End()
+			}
+			b.ReportMetric(float64(longest.Milliseconds()), "ms/longest-run")
+		})
 	}
 }

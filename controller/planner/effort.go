@@ -29,7 +29,9 @@ type effort struct {
 func (m *modeState) effortOf(strategy *rules.Strategy, now time.Time) *effort {
 	key := strategy.Key(move.Everything)
 	if e := m.efforts[key]; e == nil || now.Sub(e.active) > effortLife {
-		m.endEffort(strategy)
+		if e != nil {
+			m.endEffort(strategy)
+		}
 		m.efforts[key] = &effort{strategies.NewEffort(), now}
 	}
 	return m.efforts[key]
@@ -55,7 +57,7 @@ func (r *run) balance(strategy strategies.ClusterStrategy) {
 	switch {
 	case len(r.decision.Moves)+len(r.decision.Rehearsed) > before:
 		effort.active = r.Now
-	case !r.underWay && !r.decision.Unfinished && !r.hasMovesInFlight() && !slices.ContainsFunc(r.held, onlyDelays):
+	case !r.underWay && !r.decision.Unfinished && !r.hasMovesInFlight() && !r.awaitsRoom() && !slices.ContainsFunc(r.held, onlyDelays):
 		r.state.endEffort(r.Strategy)
 	}
 }
@@ -70,6 +72,11 @@ func onlyDelays(held move.Held) bool {
 	}
 }
 
+// awaitsRoom reports whether one of the strategy's Pending pods has yet to run.
+func (r *run) awaitsRoom() bool {
+	return r.Mode == rules.Live && r.session.tracker.KeepsRoom(r.Strategy.Owner())
+}
+
 func (r *run) hasMovesInFlight() bool {
 	return r.Mode == rules.Live && slices.ContainsFunc(r.Moves.InFlight(), func(m *move.Move) bool {
 		return m.Strategy == r.Strategy.Name && m.Profile == r.Strategy.Profile.Name
@@ -81,7 +88,7 @@ func (p *Planner) resumeEfforts(state *modeState, records []move.Record, now tim
 	for i := range records {
 		record := &records[i]
 		strategy := p.env.Find(record.Profile, record.Strategy)
-		if strategy == nil || strategy.Rank() != move.Load || now.Sub(record.Started) > effortHandover {
+		if strategy == nil || strategy.Rank() < move.Packing || now.Sub(record.Started) > effortHandover {
 			continue
 		}
 		effort := state.effortOf(strategy, now)

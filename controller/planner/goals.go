@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"slices"
+
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/rules"
 	"reseat.dev/reseat/strategies"
@@ -12,7 +14,9 @@ func (r *run) Adopt(goals ...strategies.Goal) (answer strategies.Answer, blocked
 		return strategies.Stop, goals[0].Goal
 	}
 	check := rules.CheckGoals(r.Context, goals...)
-	r.record(check.Last, check.Hold)
+	if check.Last != nil {
+		r.record(check.Last, check.Hold)
+	}
 	if check.Hold == nil {
 		for _, goal := range goals {
 			r.state.goals.Adopt(r.Strategy.Owner(), goal.Goal, len(goal.Pods))
@@ -34,12 +38,38 @@ func (r *run) Pursue(goal strategies.Goal) strategies.Answer {
 		return answer
 	}
 	for _, pod := range goal.Pods {
-		if r.offer(goal.Propose(pod), goal.Goal) != strategies.Accepted {
+		if r.offer(goal.Propose(pod), &goal) != strategies.Accepted {
 			return strategies.Later
 		}
 	}
+	if goal.Keep != nil && goal.Keep.Pod != nil {
+		r.showInRoom(goal.Keep)
+	}
 	return strategies.Accepted
 }
+
+// showInRoom has the model show a Pending pod in the room that has been made for it.
+func (r *run) showInRoom(room *move.Keep) {
+	if r.Mode == rules.DryRun {
+		r.session.showInDryRun(dryRunMove{room.Pod, room.Pod.PodClass, room.Node, r.Now, nil})
+	} else {
+		r.Cluster.Put(room.Pod.AssumedOn(room.Node))
+	}
+}
+
+// Rooms implements strategies.Goals.
+func (r *run) Rooms() []move.Keep {
+	if r.Mode == rules.DryRun {
+		return nil
+	}
+	return slices.DeleteFunc(r.session.tracker.Rooms(), func(room move.Keep) bool { return !r.Active(move.RoomFor(room.Pod)) })
+}
+
+// Drop implements strategies.Goals.
+func (r *run) Drop(goal move.Goal, why string) { r.state.goals.Drop(r.Strategy.Owner(), goal, why) }
+
+// Yield implements strategies.Goals.
+func (r *run) Yield() { r.decision.Unfinished = true }
 
 // Active implements strategies.Goals.
 func (r *run) Active(goal move.Goal) bool { return r.state.goals.Active(r.Strategy.Owner(), goal) }

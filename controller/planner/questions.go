@@ -40,6 +40,8 @@ type Plan struct {
 	Notes []string
 	// Duration estimates how long the moves take, to the last Ready replacement.
 	Duration time.Duration
+	// Outlook is nil unless the policy consolidates.
+	Outlook *strategies.Outlook
 
 	played *explain.Plan
 }
@@ -70,7 +72,7 @@ func (p *Planner) Plan(recent []move.Record, now time.Time) *Plan {
 	s.everyHold = true
 	s.showDryRunMoves(true)
 	played := explain.NewPlan(s.env, planning{s}, recent)
-	return &Plan{Steps: exportedSteps(played.Steps), Held: played.Held, Notes: played.Notes, Duration: played.Duration, played: played}
+	return &Plan{Steps: exportedSteps(played.Steps), Held: played.Held, Notes: played.Notes, Duration: played.Duration, Outlook: played.Outlook, played: played}
 }
 
 // Outsiders returns the namespaces that have pods, and could opt in but have not.

@@ -2,7 +2,6 @@ package planner
 
 import (
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -15,9 +14,6 @@ import (
 	"reseat.dev/reseat/ratelimit"
 	"reseat.dev/reseat/strategies"
 )
-
-// budgetLag is how long a disruption budget may take to count a Ready replacement.
-const budgetLag = 5 * time.Second
 
 // longestUserName bounds what a record keeps of who asked for a move.
 const longestUserName = 128
@@ -115,16 +111,17 @@ func (r *run) Eligible(pod *cluster.Pod) bool {
 
 // Offer implements strategies.Planner.
 func (r *run) Offer(proposal strategies.Proposal) strategies.Answer {
-	return r.offer(proposal, move.Goal{})
+	return r.offer(proposal, &strategies.Goal{})
 }
 
-func (r *run) offer(proposal strategies.Proposal, goal move.Goal) strategies.Answer {
+func (r *run) offer(proposal strategies.Proposal, goal *strategies.Goal) strategies.Answer {
 	switch {
 	case !r.Eligible(proposal.Pod):
 		return strategies.Refused
 	case r.search.Exhausted():
 		return strategies.Stop
-	case r.search.Yield():
+	// A dry run makes a goal's moves in one go, since it would not find its way back into a half-made one.
+	case r.search.Yield() && (r.Mode == rules.Live || goal.Keep == nil):
 		r.decision.Unfinished = true
 		return strategies.Stop
 	}
@@ -133,6 +130,10 @@ func (r *run) offer(proposal strategies.Proposal, goal move.Goal) strategies.Ans
 	}
 	c := rules.NewCandidate(r.Context, proposal)
 	hold := rules.Check(r.Context, c)
+	// The goal's check has passed, and it differs from this one only in taking the pods that are stopping as gone.
+	if hold != nil && goal.Kind != "" && r.Mode == rules.Live && (hold.Reason == move.NoRoom || hold.Reason == move.WouldNotHelp) {
+		hold, c.Finding.StandsFor = move.Holdf(move.RoomReserved, move.OnRoom|move.OnMoves, "the pods that make way for it have yet to stop"), search.ThisPod
+	}
 	if r.record(c, hold); hold != nil {
 		return r.hold(c, hold)
 	}
@@ -157,13 +158,13 @@ func (r *run) record(c *rules.Candidate, hold *move.Hold) {
 	r.Add(&c.Requests)
 }
 
-func (r *run) accept(c *rules.Candidate, goal move.Goal) {
+func (r *run) accept(c *rules.Candidate, goal *strategies.Goal) {
 	if c.WhyTo != nil && c.Prediction.Likely != nil {
 		c.Why = c.WhyTo(c.Prediction.Likely)
 	}
 	m := &move.Move{
 		Pod: c.Pod, WorkloadUID: r.Cluster.WorkloadUID(c.Pod), Profile: r.Strategy.Profile.Name, Strategy: r.Strategy.Name,
-		Rank: c.Rank, Why: c.Why, Goal: goal, To: c.To(), Winners: make([]string, len(c.Prediction.Winners)),
+		Rank: c.Rank, Why: c.Why, Goal: goal.Goal, Keep: goal.Keep, To: c.To(), Winners: make([]string, len(c.Prediction.Winners)),
 		Landings: c.Prediction.Landings, Leaves: c.Leaves, Tie: c.Tie, Replaced: c.Replaced(),
 		Method: rules.Method(r.Context, c), Steer: rules.SteeredNodes(r.Context, c), GracePeriod: r.Policy.GracePeriodSeconds, Decided: r.Now,
 		Downtime: r.Downtime(c.Pod), Pinned: c.Pinned, Reservation: c.Reservation, AskedBy: textutil.Clip(c.AskedBy, longestUserName), NodeAskedFor: c.Only != "",
@@ -231,7 +232,7 @@ func (r *run) hold(c *rules.Candidate, hold *move.Hold) strategies.Answer {
 	switch reason := hold.Reason; {
 	case hold.On&move.OnTurn != 0, reason == move.Paused, reason == move.StateForbidden, reason == move.WatchesBroken, reason == move.ClusterUnsettled:
 		answer = strategies.Stop
-	case reason.Passing(), reason == move.NodeExpected, reason == move.DisruptionBudget && r.budgetCatchingUp(c.Pod):
+	case reason.Passing(), reason == move.NodeExpected, reason == move.DisruptionBudget && r.BudgetCatchingUp(c.Pod):
 		answer = strategies.Later
 	}
 	r.underWay = r.underWay || answer != strategies.Refused
@@ -249,18 +250,4 @@ func (r *run) hold(c *rules.Candidate, hold *move.Hold) strategies.Answer {
 		Profile: r.Strategy.Profile.Name, Strategy: r.Strategy.Name, Rank: c.Rank, Why: c.Why, Since: r.Now,
 	})
 	return answer
-}
-
-// budgetCatchingUp reports whether reseat's own last move explains why the pod's disruption budget allows nothing.
-func (r *run) budgetCatchingUp(pod *cluster.Pod) bool {
-	if r.Moves.Replacing(pod.Workload()) > 0 {
-		return true
-	}
-	for _, sibling := range r.Cluster.Workload(pod.Workload()).Pods {
-		if until := r.Moves.ArrivedAt(sibling).Add(budgetLag); r.Now.Before(until) {
-			r.LookAgainAt(until)
-			return true
-		}
-	}
-	return false
 }

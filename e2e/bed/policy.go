@@ -7,7 +7,7 @@ import (
 )
 
 var balancePlugins = []string{
-	"HighNodeUtilization", "LowNodeLoad", "LowNodeUtilization", "Rebalance", "RemoveDuplicates",
+	"Consolidate", "MakeRoom", "HighNodeUtilization", "LowNodeLoad", "LowNodeUtilization", "Rebalance", "RemoveDuplicates",
 	"RemovePodsViolatingTopologySpreadConstraint",
 }
 

@@ -41,3 +41,22 @@ func TestSurgeUnderTraffic(t *testing.T) {
 	}
 	r.Await("Move ended", "outcome=Helped", "/web-")
 }
+
+func TestADrainUnderTraffic(t *testing.T) {
+	t.Parallel()
+	c := New(t)
+	c.AddNodes(small("n1", "n2", "n3")...)
+	c.Deploy(app()(bed.Deployment("web", 1)).Probe(0).On("n1").Annotate("reseat.dev/surge=true"))
+	c.Budget("web", "web", 1)
+	Install(t, c, "surge: true", "preset: homelab")
+	web := Serve(t, c, "web")
+
+	bed.Exec(t, bed.Tool(t, "kubectl"), []string{"KUBECONFIG=" + c.Plane.Kubeconfig}, "drain", "n1", "--pod-selector=app=web", "--timeout=80s").Succeeds()
+
+	to := c.Pods("web")[0].Spec.NodeName
+	answered := web.Answers(to)
+	c.Await("300 more answers from "+to, func() bool { return web.Answers(to) >= answered+300 })
+	if failed := web.Stop(); len(failed) > 0 {
+		t.Errorf("%d requests failed, the first %v", len(failed), failed[0])
+	}
+}

@@ -17,6 +17,7 @@ const (
 	helmVersion       = "4.2.0"
 	kustomizeVersion  = "5.8.1"
 	prometheusVersion = "2.34.0"
+	highsVersion      = "1.15.1"
 	linterVersion     = "2.12.2"
 )
 
@@ -81,6 +82,8 @@ func catalog() []bundle {
 			fmt.Sprintf("%s/prometheus-%s.%s.tar.gz", prometheus, prometheusVersion, platform),
 			prometheus + "/sha256sums.txt",
 		}},
+	}, {
+		name: "highs", version: highsVersion, programs: []string{"highs"}, accepts: "1.", versionArgs: []string{"--version"},
 	}, {
 		name: "golangci-lint", version: linterVersion, programs: []string{"golangci-lint"},
 		accepts: linterVersion, versionArgs: []string{"--version"}, // each release finds different things

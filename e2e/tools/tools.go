@@ -22,7 +22,7 @@ var (
 )
 
 // Find returns the path of kube-apiserver, kube-scheduler, kube-controller-manager, kubelet, kube-proxy, kubectl, helm,
-// kustomize, prometheus or golangci-lint. It looks in $RESEAT_TOOLS and on PATH. Failing that it installs the program in the
+// kustomize, prometheus, highs or golangci-lint. It looks in $RESEAT_TOOLS and on PATH. Failing that it installs the program in the
 // user's cache folder, from conda-forge or from its official release, and says so on standard error.
 func Find(ctx context.Context, program string) (string, error) {
 	bundles := catalog()

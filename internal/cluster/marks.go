@@ -18,6 +18,8 @@ const (
 	MarkMoveBy = "reseat.dev/move-by"
 	// MarkVolumes, on a namespace, lets its pods make optional moves with their claims.
 	MarkVolumes = "reseat.dev/volumes"
+	// MarkPrice is what a node costs for an hour.
+	MarkPrice   = "reseat.dev/price"
 	MarkSurge   = "reseat.dev/surge"
 	MarkWindows = "reseat.dev/windows"
 )

@@ -89,7 +89,7 @@ func (n *Node) TaintsNotOn(other *Node) []corev1.Taint {
 }
 
 // Outgrew reports whether n can give out more of anything than old could.
-func (n *Node) Outgrew(old *Node) bool { return n.Allocatable.exceeds(&old.Allocatable) }
+func (n *Node) Outgrew(old *Node) bool { return n.Allocatable.Exceeds(&old.Allocatable) }
 
 // Zone returns the node's zone, or "" if it has none.
 func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }

@@ -115,3 +115,10 @@ func (r *NodeRules) AwaitsBoot(node *Node) bool {
 func (n *Node) asAPI() *corev1.Node {
 	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}
 }
+
+// Dislikes reports whether the node has a PreferNoSchedule taint that is not tolerated.
+func (r *NodeRules) Dislikes(node *Node) bool {
+	return slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool {
+		return taint.Effect == corev1.TaintEffectPreferNoSchedule && !r.Tolerates(&taint)
+	})
+}

@@ -204,7 +204,7 @@ func ShrinkPod(pod *corev1.Pod) *Pod {
 		case c.Type == corev1.PodReady:
 			p.Ready = c.Status == corev1.ConditionTrue
 		case c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable && p.Node == "":
-			detail.Unschedulable = intern(c.Message)
+			detail.Unschedulable = intern(cmp.Or(c.Message, "the scheduler found no node that fits"))
 		}
 	}
 	p.Restarts = detail.read(pod.Status.ContainerStatuses, RegularContainer)

@@ -140,3 +140,8 @@ func selectorOf(selector *metav1.LabelSelector) labels.Selector {
 	}
 	return parsed
 }
+
+// HasPreferences reports whether the pod's affinities or spread constraints make it like some nodes more than others.
+func (t *PodClass) HasPreferences() bool {
+	return t.Rules.Prefers() || len(t.Preferred) > 0 || slices.ContainsFunc(t.Spread, func(s Spread) bool { return !s.Hard })
+}

@@ -26,7 +26,7 @@ func (c *Cluster) Replacement(pod *Pod) *PodClass {
 		nodeName = pod.Node
 	}
 	fresh, containersOnly, known := c.freshDemand(pod, owner)
-	resized := fresh.Requests.exceeds(&pod.Requests) || pod.Requests.exceeds(&fresh.Requests)
+	resized := fresh.Requests.Exceeds(&pod.Requests) || pod.Requests.Exceeds(&fresh.Requests)
 	if nodeName == "" && known && !resized && !pod.Marks.AsksForMove() {
 		return class
 	}

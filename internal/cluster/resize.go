@@ -111,7 +111,7 @@ func (c *Cluster) freshDemand(pod *Pod, owner *Owner) (fresh Demand, containersO
 			}
 		}
 	}
-	if owner.Demand.Requests.exceeds(&fresh.Requests) {
+	if owner.Demand.Requests.Exceeds(&fresh.Requests) {
 		fresh = Demand{fresh.Requests.atLeast(&owner.Demand.Requests), fresh.NonZero.atLeast(&owner.Demand.NonZero)}
 	}
 	return fresh, containersOnly, true

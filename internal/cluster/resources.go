@@ -90,14 +90,21 @@ func (r *Resources) addScalar(name corev1.ResourceName, amount int64) {
 	}
 }
 
-// exceeds reports whether r has more of anything than other.
-func (r *Resources) exceeds(other *Resources) bool {
+// Exceeds reports whether r has more of anything than other.
+func (r *Resources) Exceeds(other *Resources) bool {
 	for name, amount := range r.Scalars {
 		if amount > other.Scalars[name] {
 			return true
 		}
 	}
 	return r.MilliCPU > other.MilliCPU || r.Memory > other.Memory || r.Ephemeral > other.Ephemeral || r.Pods > other.Pods
+}
+
+// Raise makes r at least other, resource by resource.
+func (r *Resources) Raise(other *Resources) {
+	if other.Exceeds(r) {
+		*r = r.atLeast(other)
+	}
 }
 
 // atLeast returns the larger of r and other, resource by resource.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,12 +15,11 @@ type undoStep struct {
 }
 
 // Try starts a what-if: undo reverts every Put and Delete made since. Trials
-// nest, and are undone innermost first.
+// nest. One that is not undone by itself is undone with the one around it.
 func (c *Cluster) Try() (undo func()) {
-	mark := len(c.journal)
+	mark, outer := len(c.journal), c.trials
 	c.trials++
 	return func() {
-		outer := c.trials - 1
 		c.trials = 0 // undoing is not itself recorded
 		for i := len(c.journal) - 1; i >= mark; i-- {
 			c.set(c.journal[i].key, c.journal[i].old)
@@ -40,6 +40,29 @@ func AssumeMoved(c *Cluster, pod *Pod, next *PodClass, to string, at time.Time) 
 	}
 	c.Delete(pod.Key())
 }
+
+// AssumeStopped shows the terminating pods as gone, but for those that a finalizer or a dead node may keep.
+func AssumeStopped(c *Cluster) {
+	for _, node := range c.Nodes() {
+		if node.Used.Requests.Pods == node.Staying.Requests.Pods || !node.Up() {
+			continue
+		}
+		for _, pod := range slices.Clone(node.Pods) {
+			if pod.Stopping() {
+				c.Delete(pod.Key())
+			}
+		}
+	}
+}
+
+// Stopping reports whether the pod is terminating, and will be gone once its kubelet has stopped it.
+func (p *Pod) Stopping() bool { return p.Terminating && !p.Finished() && len(p.Finalizers()) == 0 }
+
+// StandInOf returns the pod that a what-if has put in this one's place, or nil.
+func StandInOf(c *Cluster, p *Pod) *Pod { return c.Pod(p.Namespace, p.standInName()) }
+
+// No real name holds a "+", so the stand-in can't displace a real pod.
+func (p *Pod) standInName() string { return p.Name + "+" + string(p.UID) }
 
 // AssumeSteered shows the nodes with the SteerTaint, or without it.
 func AssumeSteered(c *Cluster, steered bool, nodes ...string) {
@@ -70,9 +93,8 @@ func (p *Pod) StandIn(class *PodClass, node string, ready bool, now time.Time) *
 	if ready {
 		phase = corev1.PodRunning
 	}
-	// No real name holds a "+", so the stand-in can't displace a real pod.
 	return &Pod{
-		PodClass: class, Name: p.Name + "+" + string(p.UID), UID: p.UID + types.UID("+"), Node: node,
+		PodClass: class, Name: p.standInName(), UID: p.UID + types.UID("+"), Node: node,
 		Created: now, Started: now, Phase: phase, Ready: ready, Assumed: true, standsFor: p.original(),
 	}
 }

@@ -32,6 +32,8 @@ type Plan struct {
 	Notes []string
 	// Duration estimates how long the moves take, to the last Ready replacement.
 	Duration time.Duration
+	// Outlook is of the cluster before the moves. It is nil unless the policy consolidates.
+	Outlook *strategies.Outlook
 
 	env    *rules.Environment
 	dryRun DryRun
@@ -55,6 +57,11 @@ type Step struct {
 func NewPlan(env *rules.Environment, dryRun DryRun, recent []move.Record) *Plan {
 	plan := &Plan{env: env, dryRun: dryRun, earlier: slices.Clone(recent), made: len(recent)}
 
+	for _, strategy := range env.Strategies {
+		if consolidate, ok := strategy.Strategy.(*strategies.Consolidate); ok && plan.Outlook == nil {
+			plan.Outlook = new(consolidate.Outlook(rules.Observer{Context: env.For(strategy), Requests: &rules.Requests{}}.View()))
+		}
+	}
 	// A real move never counts on one that is only reported, so the real ones are decided first and alone.
 	reporting, all := namespacesIn(env, rules.DryRun), env.Strategies
 	env.Strategies = slices.DeleteFunc(slices.Clone(all), func(s *rules.Strategy) bool { return s.Profile.DryRun })

@@ -64,7 +64,7 @@ func (c *collector) Adopt(goals ...strategies.Goal) (strategies.Answer, move.Goa
 	proposal, check := goals[i].Propose(c.pod), rules.CheckGoals(c.Context, goals...)
 	if check.Hold != nil && proposal.Wait == nil {
 		if proposal.Wait = new(*check.Hold); check.Last.Pod != c.pod {
-			proposal.Wait.Detail = "its node is emptied whole or not at all, and " + check.Last.Pod.String() + " is held: " + check.Hold.Detail
+			proposal.Wait.Detail = "the pods of its goal move all or not at all, and " + check.Last.Pod.String() + " is held: " + check.Hold.Detail
 		}
 	}
 	return c.Offer(proposal), check.Goal
@@ -81,3 +81,12 @@ func (c *collector) Active(goal move.Goal) bool { return c.goals.Active(c.Strate
 
 // Begun implements strategies.Goals.
 func (c *collector) Begun() bool { return c.goals.Begun(c.Strategy.Owner()) }
+
+// Rooms implements strategies.Goals.
+func (*collector) Rooms() []move.Keep { return nil }
+
+// Drop implements strategies.Goals.
+func (*collector) Drop(move.Goal, string) {}
+
+// Yield implements strategies.Goals.
+func (*collector) Yield() {}

@@ -80,8 +80,38 @@ type Checkpoint struct {
 	Sizes  []RecentSize         `json:"sizes,omitempty"`
 	// PinMisses are the pinned moves in a row that landed elsewhere.
 	PinMisses PinMisses `json:"pinMisses,omitzero"`
-	Limits    Spending  `json:"limits,omitzero"`
+	// Emptied are the nodes that were consolidated within the last day, and Rooms the rooms that are being made.
+	Emptied map[string]Emptied `json:"emptied,omitempty"`
+	Rooms   []KeptRoom         `json:"rooms,omitempty"`
+	Limits  Spending           `json:"limits,omitzero"`
 }
+
+// Emptied is a node that is being emptied, or has been.
+type Emptied struct {
+	// At is when it was first seen empty, or zero.
+	At time.Time `json:"at,omitzero"`
+	// KeptUntil is when its taint is to go, or zero if it gets none.
+	KeptUntil time.Time `json:"keptUntil,omitzero"`
+}
+
+// KeptRoom is the room on a node that is being made for a Pending pod.
+type KeptRoom struct {
+	Profile  string    `json:"profile"`
+	Strategy string    `json:"strategy"`
+	Pin      Pin       `json:"pin"`
+	Phase    RoomPhase `json:"phase"`
+}
+
+// RoomPhase is how far the making of a room has come.
+type RoomPhase string
+
+// The phases of a room.
+const (
+	// RoomClearing lasts until the pods that make way are gone.
+	RoomClearing RoomPhase = "Clearing"
+	// RoomHandedOver lasts until the pod runs.
+	RoomHandedOver RoomPhase = "HandedOver"
+)
 
 // PinMisses counts pins that the scheduler has not honoured.
 type PinMisses struct {
@@ -126,6 +156,7 @@ type Bucket struct {
 type Eviction struct {
 	Workload cluster.Key `json:"workload"`
 	Node     string      `json:"node,omitempty"`
+	Profile  string      `json:"profile,omitempty"`
 	Strategy string      `json:"strategy,omitempty"`
 	Optional bool        `json:"optional,omitempty"`
 	At       time.Time   `json:"at"`

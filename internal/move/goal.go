@@ -1,6 +1,10 @@
 package move
 
-import "reseat.dev/reseat/internal/cluster"
+import (
+	"time"
+
+	"reseat.dev/reseat/internal/cluster"
+)
 
 // Goal names an end that takes several moves, which are worth making only together.
 // Its JSON form is a stable format.
@@ -12,8 +16,26 @@ type Goal struct {
 // GoalKind is a closed set.
 type GoalKind string
 
-// EmptyNode is the goal of moving every pod off the subject node.
-const EmptyNode GoalKind = "EmptyNode"
+// The kinds of goal.
+const (
+	// EmptyNode is the goal of moving every pod off the subject node.
+	EmptyNode GoalKind = "EmptyNode"
+	// PlacePod is the goal of having the subject, a Pending pod, run.
+	PlacePod GoalKind = "PlacePod"
+)
+
+// RoomFor returns the goal of having a Pending pod run.
+func RoomFor(pod *cluster.Pod) Goal { return Goal{PlacePod, pod.Key()} }
+
+// Keep is what a goal keeps free.
+type Keep struct {
+	Node string
+	// Pod is the Pending pod that the room is for. Placeholder says that one holds the room meanwhile.
+	Pod         *cluster.Pod
+	Placeholder bool
+	// EmptyFor is how long a node that has been emptied stays tainted. It may be zero.
+	EmptyFor time.Duration
+}
 
 // Emptying returns the goal of emptying a node.
 func Emptying(node string) Goal { return Goal{EmptyNode, cluster.NodeKey(node)} }
@@ -27,9 +49,9 @@ type GoalPhase string
 const (
 	// GoalActive: all its moves were possible at the last check.
 	GoalActive GoalPhase = "Active"
-	// GoalMet: all its moves were made, and each helped.
+	// GoalMet: all its moves were made and each helped, or its Pending pod runs.
 	GoalMet GoalPhase = "Met"
-	// GoalMissed: all its moves were made, and one did not help.
+	// GoalMissed: all its moves were made and one did not help, or its Pending pod did not run in time.
 	GoalMissed GoalPhase = "Missed"
 	// GoalDropped: a check found that it can't be met, so its remaining moves are not made.
 	GoalDropped GoalPhase = "Dropped"
@@ -41,4 +63,6 @@ type GoalResult struct {
 	Strategy string
 	Phase    GoalPhase
 	Detail   string
+	// Pod is the subject of a PlacePod goal, if room was begun for it.
+	Pod *cluster.Pod
 }

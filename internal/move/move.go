@@ -20,8 +20,12 @@ const (
 	CleanUp Rank = iota + 1
 	HardRule
 	HardSpread
+	// Placing is for the sake of a Pending pod.
+	Placing
 	SoftSpread
 	Preference
+	// Packing is for the sake of using fewer nodes.
+	Packing
 	Load
 )
 
@@ -54,6 +58,8 @@ type Move struct {
 	Why string
 	// Goal is zero for a move that is worth making by itself.
 	Goal Goal
+	// Keep is nil unless what the goal frees is to be kept free.
+	Keep *Keep
 
 	// To is the likeliest landing. It is "" if none was predicted.
 	To string
@@ -146,6 +152,8 @@ type Result struct {
 	Landed      string
 	Evicted     time.Time
 	Ended       time.Time
+	// Downtime is how long the move left its workload with no available pod, until it ended.
+	Downtime time.Duration
 	// PutBack says that a surge was given up, and the pod stays. Evicted is then
 	// when it was released.
 	PutBack bool

@@ -20,6 +20,8 @@ type Pin struct {
 	Node  string    `json:"node"`
 	// Deadline is when the pin ends, whatever has become of its move.
 	Deadline time.Time `json:"deadline"`
+	// RoomOnly says that the pod exists already and is Pending, so that there is nothing to gate. ID is then its own UID.
+	RoomOnly bool `json:"roomOnly,omitempty"`
 	// Room is nil unless a placeholder is to hold the room meanwhile.
 	Room *Room `json:"room,omitempty"`
 }

@@ -39,12 +39,13 @@ type Record struct {
 	Started   time.Time `json:"started"`
 
 	// Outcome is "" while the move is in flight.
-	Outcome     Outcome   `json:"outcome,omitempty"`
-	Detail      string    `json:"detail,omitempty"`
-	Replacement string    `json:"replacement,omitempty"`
-	Landed      string    `json:"landed,omitempty"`
-	PutBack     bool      `json:"putBack,omitempty"`
-	Ended       time.Time `json:"ended,omitzero"`
+	Outcome         Outcome   `json:"outcome,omitempty"`
+	Detail          string    `json:"detail,omitempty"`
+	Replacement     string    `json:"replacement,omitempty"`
+	Landed          string    `json:"landed,omitempty"`
+	PutBack         bool      `json:"putBack,omitempty"`
+	Ended           time.Time `json:"ended,omitzero"`
+	DowntimeSeconds float64   `json:"downtimeSeconds,omitempty"`
 }
 
 // Serves returns the move's goal, or zero. Records from before goals were stored
@@ -72,8 +73,12 @@ func (r *Result) Record() Record {
 	record := r.Move.Record()
 	record.Outcome, record.Detail, record.Ended = r.Outcome, r.Detail, r.Ended
 	record.Replacement, record.Landed, record.PutBack = r.Replacement, r.Landed, r.PutBack
+	record.DowntimeSeconds = Seconds(r.Downtime)
 	return record
 }
+
+// Seconds rounds to a tenth.
+func Seconds(d time.Duration) float64 { return d.Round(100 * time.Millisecond).Seconds() }
 
 // MaxRecent is how many ended moves are remembered.
 const MaxRecent = 200

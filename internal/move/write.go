@@ -32,6 +32,8 @@ type Write struct {
 	Pod  *cluster.Pod
 	Node string
 	Undo cluster.Undo
+	// HandOver is the Pending pod to which an Unpin gives its room, or nil.
+	HandOver *cluster.Pod
 	// Move is the one that the write served, or nil if an earlier process made it.
 	Move *Move
 }
@@ -48,4 +50,6 @@ func (w *Write) Subject() cluster.Key {
 }
 
 // Direct reports whether the move begins with its eviction, and needs no Write first.
-func (m *Move) Direct() bool { return m.Method != Surge && len(m.Steer) == 0 && !m.Pinned }
+func (m *Move) Direct() bool {
+	return m.Method != Surge && len(m.Steer) == 0 && !m.Pinned && (m.Keep == nil || !m.Keep.Placeholder)
+}

@@ -54,7 +54,10 @@ func newPinner(core corev1client.CoreV1Interface, namespace string) *Pinner {
 func (p *Pinner) Write(ctx context.Context, w *move.Write) *move.Hold {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	if w.Action == move.SetPin {
+	switch {
+	case w.Pin.RoomOnly:
+		return p.writeRoom(ctx, w)
+	case w.Action == move.SetPin:
 		return p.set(ctx, w.Pin)
 	}
 	if err := errors.Join(p.store.remove(ctx, w.Pin.ID), p.deletePlaceholder(ctx, w.Pin)); err != nil {

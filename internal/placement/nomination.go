@@ -18,6 +18,11 @@ func (p *Predictor) HasRoomForTwo(t *cluster.PodClass, node *cluster.NodeState) 
 	return p.config.profile(t.Scheduler).hasRoom(&t.Fresh.Requests, node, &p.cycle.cluster.NodeSummaries()[node.Index], &t.Fresh.Requests)
 }
 
+// FitsDespite is Fits, even if every pod with a reservation on the node came first.
+func (p *Predictor) FitsDespite(reserved *Reservations, t *cluster.PodClass, node *cluster.NodeState) bool {
+	return p.Fits(t, node) && reserved.leavesRoom(&p.cycle, node.Index)
+}
+
 // Nominated is the prediction for a pod that is nominated to a node that it fits.
 func Nominated(c *cluster.Cluster, node *cluster.NodeState) Prediction {
 	landings := c.NewNodeSet()

@@ -10,7 +10,7 @@ import (
 // document is the top level of the plain format. Koordinator's differs only in a few keys.
 type document struct {
 	// Preset names a built-in policy. What this one sets goes on top.
-	Preset string `json:"preset" enum:"default,homelab"`
+	Preset string `json:"preset" enum:"cost,default,homelab"`
 	// NodeSelector restricts the nodes that every strategy sees.
 	NodeSelector Selector `json:"nodeSelector" of:"nodes" form:"string"`
 	// MaxPerNode caps the evictions from one node per limitWindow.

@@ -9,7 +9,6 @@ import (
 
 // koordinatorOnly lists Koordinator's plugins that reseat lacks, with what comes nearest.
 var koordinatorOnly = map[string]string{
-	"CustomPriority":     "remove it; to move pods towards some nodes, give them a preferred node affinity and enable RemovePodsViolatingNodeAffinity",
 	"FragmentationAware": "remove it; Rebalance evens out the larger of each node's CPU and memory shares",
 	"ScaleDownBinPack":   "remove it; HighNodeUtilization empties under-used nodes",
 }

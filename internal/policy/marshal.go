@@ -66,7 +66,10 @@ func encodeProfile(p *Profile, catalog Catalog) *yaml.Node {
 		}
 		set.Enabled = append(set.Enabled, pluginRef{name: s.Name})
 	}
-	profile := encode(reflect.ValueOf(profileSpec{Name: p.Name, NodeSelector: p.NodeSelector, DryRun: p.DryRun}), field{})
+	profile := encode(reflect.ValueOf(profileSpec{
+		Name: p.Name, NodeSelector: p.NodeSelector, DryRun: p.DryRun, Windows: p.Windows,
+		MaxPerNode: p.Limits.PerNode, MaxPerNamespace: p.Limits.PerNamespace, MaxTotal: p.Limits.Total, LimitWindow: p.Limits.Window,
+	}), field{})
 	put(profile, "pluginConfig", configs)
 	put(profile, "plugins", encode(reflect.ValueOf(plugins), field{}))
 	return profile

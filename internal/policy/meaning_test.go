@@ -15,7 +15,7 @@ import (
 func TestTheDefaultPolicy(t *testing.T) {
 	p := policy.Default(strategies.Catalog)
 	convert(t, p)
-	want := policy.Protections{HostPath: true, DaemonSetPods: true, SystemCriticalPods: true, BarePods: true, FailedBarePods: true, PodsWithPVCUnlessEnabled: true}
+	want := policy.Protections{HostPath: true, NodeFiles: true, DaemonSetPods: true, SystemCriticalPods: true, BarePods: true, FailedBarePods: true, PodsWithPVCUnlessEnabled: true}
 	if diff := cmp.Diff(want, p.Profiles[0].Evictor.Protect); diff != "" {
 		t.Errorf("protections (-want +got):\n%s", diff)
 	}

@@ -108,7 +108,7 @@ var refusals = map[string]struct{ text, problem string }{
 	// D7
 	"a fork's plugin":                 {v2 + "profiles: [{plugins: {balance: {enabled: [LoadAware]}}}]", `3: error: unknown plugin "LoadAware"`},
 	"a fork's strategy":               {withParams("LoadAware", ""), `4: error: unknown plugin "LoadAware"`},
-	"a plugin only Koordinator has":   {strings.Replace(withMigration(""), taints, "CustomPriority", 1), "5: error: CustomPriority is not supported"},
+	"a plugin only Koordinator has":   {strings.Replace(withMigration(""), taints, "FragmentationAware", 1), "5: error: FragmentationAware is not supported"},
 	"a threshold above its target":    {withArgs(lnu, "thresholds: {cpu: 60}, targetThresholds: {cpu: 50}"), "7: error: (60) is above"},
 	"a threshold with no target":      {withArgs(lnu, "thresholds: {cpu: 20, pods: 5}, targetThresholds: {cpu: 50}"), "7: error: pods is in thresholds"},
 	"a threshold over 100":            {withArgs(lnu, "thresholds: {cpu: 120}, targetThresholds: {cpu: 50}"), "7: error: not a percentage"},

@@ -60,7 +60,7 @@ type Policy struct {
 	source source
 }
 
-// Limits cap the evictions of all profiles together within a sliding window.
+// Limits cap the evictions of a policy or of one profile within a sliding window.
 // Nil is no limit, and zero allows none.
 type Limits struct {
 	PerNode, PerNamespace, Total *int
@@ -81,7 +81,10 @@ type Profile struct {
 	// NodeSelector narrows the policy's own for this profile.
 	NodeSelector Selector
 	// DryRun makes this profile report its moves without making them.
-	DryRun  bool
+	DryRun bool
+	// Limits and Windows apply to this profile's moves, on top of the policy's.
+	Limits  Limits
+	Windows Windows
 	Evictor Evictor
 	// Strategies are in the catalog's order, each at most once.
 	Strategies []Strategy

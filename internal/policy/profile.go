@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -20,6 +21,16 @@ type profileSpec struct {
 	NodeSelector Selector `json:"nodeSelector" of:"nodes" form:"string"`
 	// DryRun reports this profile's moves without making them.
 	DryRun bool `json:"dryRun"`
+	// MaxPerNode caps this profile's evictions from one node per limitWindow.
+	MaxPerNode *int `json:"maxNoOfPodsToEvictPerNode"`
+	// MaxPerNamespace caps its evictions in one namespace per limitWindow.
+	MaxPerNamespace *int `json:"maxNoOfPodsToEvictPerNamespace"`
+	// MaxTotal caps all its evictions per limitWindow.
+	MaxTotal *int `json:"maxNoOfPodsToEvictTotal"`
+	// LimitWindow is the period of this profile's limits, if that is not the policy's.
+	LimitWindow time.Duration `json:"limitWindow"`
+	// Windows narrow the times at which this profile's optional moves may start.
+	Windows Windows `json:"windows"`
 	// PluginConfig holds the arguments of the strategies and the evictor. It enables nothing.
 	PluginConfig []pluginConfig `json:"pluginConfig" harmless:"true"`
 	// Plugins enables strategies.
@@ -141,7 +152,8 @@ func (l *loader) readProfiles(specs []profileSpec, list *node) {
 	for i := range specs {
 		spec := &specs[i]
 		configs := l.configsByName(spec.PluginConfig)
-		profile := Profile{Name: spec.Name, NodeSelector: spec.NodeSelector, DryRun: spec.DryRun}
+		profile := Profile{Name: spec.Name, NodeSelector: spec.NodeSelector, DryRun: spec.DryRun, Windows: spec.Windows}
+		profile.Limits = Limits{PerNode: spec.MaxPerNode, PerNamespace: spec.MaxPerNamespace, Total: spec.MaxTotal, Window: spec.LimitWindow}
 		l.readEvictors(&profile, &spec.Plugins, configs, list.item(i))
 		enabled := l.enabledStrategies(&spec.Plugins)
 		for _, entry := range l.catalog {

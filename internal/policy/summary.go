@@ -62,6 +62,13 @@ func (p *Profile) Summary() []Setting {
 	s.add(!p.NodeSelector.Empty(), "nodes", "%s", p.NodeSelector)
 	s.add(len(e.Namespaces.Include) > 0, "only namespaces", "%s", strings.Join(e.Namespaces.Include, ", "))
 	s.add(len(e.Namespaces.Exclude) > 0, "not namespaces", "%s", strings.Join(e.Namespaces.Exclude, ", "))
+	s.add(len(p.Windows) > 0, "its own windows", "%s", p.Windows)
+	for i, limit := range []*int{p.Limits.Total, p.Limits.PerNode, p.Limits.PerNamespace} {
+		if limit != nil {
+			s.add(true, "its own limit "+[]string{"in all", "per node", "per namespace"}[i], "%d", *limit)
+		}
+	}
+	s.add(p.Limits.Window > 0, "its own limitWindow", "%s", FormatDuration(p.Limits.Window))
 	s.add(!e.NamespaceSelector.Empty(), "namespaces labelled", "%s", e.NamespaceSelector)
 	s.add(!e.LabelSelector.Empty(), "pods labelled", "%s", e.LabelSelector)
 	protected := append(namesWhere(e.Protect.byDefault(), true), namesWhere(e.Protect.extra(), true)...)

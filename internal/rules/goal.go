@@ -19,9 +19,11 @@ type GoalCheck struct {
 }
 
 // CheckGoals plays the goals' moves on the model one after the other, and undoes them.
-// It leaves out the pacing rules, which only delay a move. The goals must have a pod.
+// It leaves out the pacing rules and the pods that are stopping, which only delay a move. Last is nil if the goals have no pod.
 func CheckGoals(ctx *Context, goals ...strategies.Goal) (result GoalCheck) {
+	ctx.Reserved() // this must not first be worked out within the what-if
 	defer ctx.Cluster.Try()()
+	cluster.AssumeStopped(ctx.Cluster)
 	for _, goal := range goals {
 		for _, pod := range goal.Pods {
 			c := NewCandidate(ctx, goal.Propose(pod))

@@ -48,7 +48,7 @@ func objections(ctx *Context, c *Candidate) []strategies.Objection {
 	var objections []strategies.Objection
 	for _, e := range ctx.Strategies {
 		guard, guards := e.Strategy.(strategies.Guard)
-		if !guards || e.Rank() > c.Rank || e.DryRun && ctx.Mode == Live || !e.Covers(c.Pod.Namespace, c.Pod.Labels) && e.Rank() != move.Load {
+		if !guards || e.Rank() > c.Rank || e.DryRun && ctx.Mode == Live || !e.Covers(c.Pod.Namespace, c.Pod.Labels) && e.Rank() < move.Packing {
 			continue
 		}
 		// An objection may run out, so the timers that a guard asks for go with the candidate.

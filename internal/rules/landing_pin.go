@@ -22,6 +22,10 @@ func pin(ctx *Context, c *Candidate) bool {
 	if !pinnable(ctx, c) {
 		return false
 	}
+	if towardWouldDo(ctx, c) {
+		c.Pinned, c.Prediction = true, placement.Nominated(ctx.Cluster, c.Toward)
+		return true
+	}
 	_, all := predictFor(ctx, c, true)
 	chosen := bestPin(ctx, c, &all)
 	if chosen != nil {
@@ -30,23 +34,32 @@ func pin(ctx *Context, c *Candidate) bool {
 	return chosen != nil
 }
 
+// towardWouldDo spares scoring every node, if the pod has no preference that a pin to the strategy's own choice could overrule.
+func towardWouldDo(ctx *Context, c *Candidate) bool {
+	if c.Toward == nil || c.Toward == c.Node || c.surges || c.Next.HasPreferences() || c.Next.Rules.Dislikes(c.Toward.Node) || !wouldDo(ctx, c, faultFinder(ctx, c), c.Toward) {
+		return false
+	}
+	reserved := ctx.Reserved()
+	defer ctx.Cluster.Try()()
+	ctx.Cluster.Put(c.Pod.Leaving())
+	return ctx.Predictor.FitsDespite(reserved, c.Next, c.Toward)
+}
+
 // bestPin returns the node that the strategy has in mind if that would do, and else the one that scores best, or nil.
 func bestPin(ctx *Context, c *Candidate, all *placement.Prediction) (best *placement.Verdict) {
 	if all.Hold != nil {
 		return nil
 	}
 	fault, favourite := faultFinder(ctx, c), all.VerdictOn(all.Likely)
-	targets := &ctx.Strategy.Profile.Evictor.TargetNodes
-	wouldDo := func(v *placement.Verdict) bool {
+	allowed := func(v *placement.Verdict) bool {
 		overrules := v.Filter == "" && c.Only == "" && !c.takesBack && v.LikedLess(c.Next, favourite) != ""
-		return v.Filter == "" && !v.Reserved && !overrules && fault(v.Node) == nil && mustAvoid(ctx, c, v.Node) == nil && targets.Matches(v.Node.Labels) &&
-			(v.Node == c.Node || leavesDataBehind(ctx, c.Pod) == nil)
+		return v.Filter == "" && !v.Reserved && !overrules && wouldDo(ctx, c, fault, v.Node)
 	}
-	if c.Toward != nil && wouldDo(all.VerdictOn(c.Toward)) {
+	if c.Toward != nil && allowed(all.VerdictOn(c.Toward)) {
 		return all.VerdictOn(c.Toward)
 	}
 	for i := range all.Nodes {
-		if v := &all.Nodes[i]; wouldDo(v) {
+		if v := &all.Nodes[i]; allowed(v) {
 			// An optional move waits for the best node, or it would overfill the next best meanwhile.
 			if best = cmp.Or(best, v); c.Rank.Optional() || isFree(ctx, v.Node) {
 				return v
@@ -54,6 +67,12 @@ func bestPin(ctx *Context, c *Candidate, all *placement.Prediction) (best *place
 		}
 	}
 	return best
+}
+
+// wouldDo reports whether reseat could choose a node that the replacement fits on.
+func wouldDo(ctx *Context, c *Candidate, fault fault, node *cluster.NodeState) bool {
+	return fault(node) == nil && mustAvoid(ctx, c, node) == nil && ctx.Strategy.Profile.Evictor.TargetNodes.Matches(node.Labels) &&
+		(node == c.Node || leavesDataBehind(ctx, c.Pod) == nil)
 }
 
 // mustAvoid returns why reseat would not choose a node for the replacement, however well it scores.

@@ -6,6 +6,7 @@ import (
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/tracker"
 	"reseat.dev/reseat/strategies"
 )
 
@@ -49,11 +50,20 @@ func (o Observer) View() *strategies.View { return o.ViewWith(o) }
 func (o Observer) ViewWith(planner strategies.Planner) *strategies.View {
 	return &strategies.View{
 		Cluster: o.Cluster, Planner: planner, Now: o.Now, DownGrace: o.Flags.DownGrace,
-		Steering: o.Flags.Steer || o.pinsWork(), SpreadByDefault: o.Predictor.ConfiguresSpread(), Downtime: o.Downtime,
+		Steering: o.Flags.Steer || o.pinsWork(), Pinning: o.pinsWork(), Tainting: o.Flags.Steer, Trials: o.Trials,
+		RefilledUntil: o.refilledUntil, AsksForSurge: func(pod *cluster.Pod) bool { return wantsSurge(o.Context, pod) },
+		SpreadByDefault: o.Predictor.ConfiguresSpread(), Downtime: o.Downtime,
 		RunsOn: func(pod *cluster.Pod, node *cluster.NodeState) bool {
 			return runsOn(o.Context, &Candidate{Proposal: strategies.Proposal{Pod: pod}, Node: o.Cluster.Node(pod.Node)}, node.Arch)
 		},
 	}
+}
+
+func (e *Environment) refilledUntil(node *cluster.NodeState) time.Time {
+	if at := e.Moves.EmptiedAt(node.Name); !at.IsZero() && len(node.Pools) > 0 {
+		return at.Add(tracker.EmptiedMemory)
+	}
+	return time.Time{}
 }
 
 // Offer implements strategies.Planner.

@@ -10,7 +10,7 @@ import (
 // InScope reports whether the policy's and the strategy's selectors all take the pod.
 func (ctx *Context) InScope(pod *cluster.Pod) bool {
 	evictor := &ctx.Strategy.Profile.Evictor
-	if node := ctx.Cluster.Node(pod.Node); node != nil && !ctx.Sees(node) || node == nil && !ctx.SeesAllNodes() {
+	if node := ctx.Cluster.Node(pod.Node); node != nil && !ctx.Sees(node) || node == nil && !ctx.SeesAllNodes() && ctx.Strategy.Rank() != move.Placing {
 		return false
 	}
 	return ctx.Strategy.Covers(pod.Namespace, pod.Labels) && evictor.Namespaces.Allows(pod.Namespace) &&

@@ -46,6 +46,9 @@ func surgeable(ctx *Context, c *Candidate) *move.Hold {
 		return nil
 	}
 	if hold := surgeObstacle(ctx, pod); hold != nil {
+		if c.SurgeOnly {
+			return hold
+		}
 		if hold.Fix != "" {
 			hold.Fix += ", or "
 		}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"reseat.dev/reseat/internal/move"
@@ -15,7 +16,7 @@ type nodeLimited interface {
 
 // throttle keeps to reseat's rate and in-flight limits, and to the policy's own.
 func throttle(ctx *Context, c *Candidate) *move.Hold {
-	if hold := cmp.Or(oneNodeAtATime(ctx, c), oneCriticalPodAtATime(ctx, c)); hold != nil {
+	if hold := cmp.Or(oneNodeAtATime(ctx, c), fewNodesAtATime(ctx, c), oneCriticalPodAtATime(ctx, c)); hold != nil {
 		return hold
 	}
 	request := Request(ctx, c)
@@ -49,6 +50,24 @@ func oneNodeAtATime(ctx *Context, c *Candidate) *move.Hold {
 	return nil
 }
 
+// fewNodesAtATime applies to a strategy with a limit on the nodes that it clears at once.
+func fewNodesAtATime(ctx *Context, c *Candidate) *move.Hold {
+	strategy, limited := ctx.Strategy.Strategy.(interface{ NodesAtOnce() int })
+	if !limited || ctx.Mode != Live {
+		return nil
+	}
+	var nodes []string
+	for _, m := range ctx.Moves.InFlight() {
+		if m.Strategy == ctx.Strategy.Name && !slices.Contains(nodes, m.Pod.Node) {
+			nodes = append(nodes, m.Pod.Node)
+		}
+	}
+	if len(nodes) < strategy.NodesAtOnce() || slices.Contains(nodes, c.Pod.Node) {
+		return nil
+	}
+	return move.Holdf(move.TooManyMoves, move.OnMoves, "maxNodesAtOnce is %d, and %s is still being cleared", strategy.NodesAtOnce(), nodes[0])
+}
+
 // oneCriticalPodAtATime applies to the pods that only spreadCriticalPods lets move.
 func oneCriticalPodAtATime(ctx *Context, c *Candidate) *move.Hold {
 	if evictor := &ctx.Strategy.Profile.Evictor; ctx.Mode != Live || c.Pod.Priority < criticalPriority || !evictor.SpreadCriticalPods || !evictor.Protect.SystemCriticalPods {
@@ -65,7 +84,7 @@ func oneCriticalPodAtATime(ctx *Context, c *Candidate) *move.Hold {
 // Request describes a candidate to the rate limiter.
 func Request(ctx *Context, c *Candidate) ratelimit.Request {
 	return ratelimit.Request{
-		Pod: c.Pod, Strategy: ctx.Strategy.Name, Optional: c.Rank.Optional(), Replicas: c.Replicas.Desired, Limits: limits(ctx, c),
+		Pod: c.Pod, Profile: ctx.Strategy.Profile.Name, Strategy: ctx.Strategy.Name, Optional: c.Rank.Optional(), Replicas: c.Replicas.Desired, Limits: limits(ctx, c),
 	}
 }
 
@@ -80,6 +99,18 @@ func limits(ctx *Context, c *Candidate) ratelimit.Limits {
 	quota(ratelimit.Cluster, ctx.Policy.Limits.Total, "maxNoOfPodsToEvictTotal", false)
 	quota(ratelimit.Node, ctx.Policy.Limits.PerNode, "maxNoOfPodsToEvictPerNode", false)
 	quota(ratelimit.Namespace, ctx.Policy.Limits.PerNamespace, "maxNoOfPodsToEvictPerNamespace", false)
+	own := &ctx.Strategy.Profile.Limits
+	for _, limit := range [...]struct {
+		per     ratelimit.Subject
+		most    *int
+		setting string
+	}{{ratelimit.Cluster, own.Total, "Total"}, {ratelimit.Node, own.PerNode, "PerNode"}, {ratelimit.Namespace, own.PerNamespace, "PerNamespace"}} {
+		if limit.most != nil {
+			limits.Quotas = append(limits.Quotas, ratelimit.Cap{
+				Per: limit.per, Max: *limit.most, Setting: "maxNoOfPodsToEvict" + limit.setting + " of the profile " + ctx.Strategy.Profile.Name, OwnProfile: true, Window: own.Window,
+			})
+		}
+	}
 	if strategy, ok := ctx.Strategy.Strategy.(nodeLimited); ok {
 		quota(ratelimit.Node, strategy.NodeQuota(), "evictionLimits.node", true)
 	}

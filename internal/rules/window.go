@@ -8,7 +8,7 @@ import (
 	"reseat.dev/reseat/internal/policy"
 )
 
-// window keeps moves to the hours that the policy and the namespace both allow.
+// window keeps moves to the hours that the policy, the profile and the namespace all allow.
 func window(ctx *Context, c *Candidate) *move.Hold {
 	var own policy.Windows
 	if text, set := ctx.Cluster.Namespace(c.Pod.Namespace).Marks[cluster.MarkWindows]; set {
@@ -24,7 +24,7 @@ func window(ctx *Context, c *Candidate) *move.Hold {
 	for _, rule := range [...]struct {
 		windows policy.Windows
 		setting string
-	}{{own, "the namespace's annotation " + cluster.MarkWindows}, {ctx.Policy.Windows, "the policy's windows"}} {
+	}{{own, "the namespace's annotation " + cluster.MarkWindows}, {ctx.Strategy.Profile.Windows, "the windows of the profile " + ctx.Strategy.Profile.Name}, {ctx.Policy.Windows, "the policy's windows"}} {
 		if opens := rule.windows.NextOpen(ctx.Now); opens.After(ctx.Now) {
 			return move.Holdf(move.OutsideWindow, 0, "moves are allowed %s, next at %s", rule.windows, opens.UTC().Format(time.RFC3339)).
 				Till(opens).Fixf("change %s", rule.setting)

@@ -23,30 +23,40 @@ const (
 	resultMissed   = "Missed"
 )
 
-// metrics are reseat's own. Every label comes from a closed set, so their number
+// metrics are reseat's own. Every label comes from a closed or a bounded set, so their number
 // does not grow with the cluster.
 type metrics struct {
-	triggers, evictions, moves, holds, writes, pins *prometheus.CounterVec
-	eventsDropped                                   prometheus.Counter
-	queueWait, toEviction, moveDuration             prometheus.Histogram
-	runDuration                                     *prometheus.HistogramVec
-	gauges                                          *gaugeCollector
-	strategies                                      sync.Map
+	triggers, writes, pins, goals       *prometheus.CounterVec
+	evictions, moves, holds, downtime   teamCounter
+	eventsDropped                       prometheus.Counter
+	queueWait, toEviction, moveDuration prometheus.Histogram
+	runDuration                         *prometheus.HistogramVec
+	gauges                              *gaugeCollector
+	strategies                          sync.Map
 }
 
-func newMetrics(registry prometheus.Registerer, version string) *metrics {
+func newMetrics(registry prometheus.Registerer, version string, mostNamespaces int) *metrics {
 	with := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	namespaces := &namespaceLabels{most: mostNamespaces, seen: map[string]bool{}}
+	byTeam := func(name, help string, labels ...string) teamCounter {
+		if mostNamespaces > 0 {
+			labels = append(labels, "namespace")
+		}
+		return teamCounter{counter(name, help, labels...), namespaces}
 	}
 	histogram := func(name, help string, buckets ...float64) prometheus.Histogram {
 		return with.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets})
 	}
 	m := &metrics{
 		triggers:  counter("reseat_triggers_total", "Changes that made reseat look again.", "kind"),
-		evictions: counter("reseat_evictions_total", "Evictions, by result: Accepted, DryRun or the reason of the refusal.", "strategy", "result"),
-		moves:     counter("reseat_moves_total", "Moves that have ended.", "strategy", "outcome"),
-		holds:     counter("reseat_holds_total", "Times that a pod became held.", "reason"),
+		evictions: byTeam("reseat_evictions_total", "Evictions, by result: Accepted, DryRun or the reason of the refusal.", "strategy", "result"),
+		moves:     byTeam("reseat_moves_total", "Moves that have ended.", "strategy", "outcome"),
+		holds:     byTeam("reseat_holds_total", "Times that a pod became held.", "reason"),
+		downtime:  byTeam("reseat_downtime_seconds_total", "Time for which moves left a workload with no available pod.", "strategy"),
+		goals:     counter("reseat_goals_total", "Goals that have ended.", "kind", "outcome"),
 		writes:    counter("reseat_temporary_writes_total", "Writes for surge, steer and pin, and their undoing, by result: Accepted or Refused.", "action", "result"),
 		pins:      counter("reseat_pinned_moves_total", "Pinned moves whose replacement was bound, by result: Honoured or Missed.", "result"),
 		eventsDropped: with.NewCounter(prometheus.CounterOpts{
@@ -73,10 +83,15 @@ func newMetrics(registry prometheus.Registerer, version string) *metrics {
 		m.writes.WithLabelValues(string(action), resultAccepted)
 		m.writes.WithLabelValues(string(action), resultRefused)
 	}
+	for _, kind := range []move.GoalKind{move.EmptyNode, move.PlacePod} {
+		for _, phase := range []move.GoalPhase{move.GoalMet, move.GoalMissed, move.GoalDropped} {
+			m.goals.WithLabelValues(string(kind), string(phase))
+		}
+	}
 	m.pins.WithLabelValues(resultHonoured)
 	m.pins.WithLabelValues(resultMissed)
 	for _, reason := range move.Reasons() {
-		m.holds.WithLabelValues(string(reason))
+		m.holds.in("", string(reason))
 	}
 	return m
 }
@@ -85,9 +100,10 @@ func (m *metrics) ran(run *move.Run) {
 	strategy := run.Key.Strategy
 	// increase() misses the step by which a series appears, so each starts at zero.
 	if _, known := m.strategies.LoadOrStore(strategy, struct{}{}); !known {
-		m.evictions.WithLabelValues(strategy, resultAccepted)
+		m.evictions.in("", strategy, resultAccepted)
+		m.downtime.in("", strategy)
 		for _, outcome := range move.Outcomes() {
-			m.moves.WithLabelValues(strategy, string(outcome))
+			m.moves.in("", strategy, string(outcome))
 		}
 	}
 	observe(m.queueWait, run.Queued, run.Started)
@@ -96,15 +112,16 @@ func (m *metrics) ran(run *move.Run) {
 
 func (m *metrics) evicted(mv *move.Move, answered time.Time, refusal *move.Hold) {
 	if refusal != nil {
-		m.evictions.WithLabelValues(mv.Strategy, string(refusal.Reason)).Inc()
+		m.evictions.in(mv.Pod.Namespace, mv.Strategy, string(refusal.Reason)).Inc()
 		return
 	}
-	m.evictions.WithLabelValues(mv.Strategy, resultAccepted).Inc()
+	m.evictions.in(mv.Pod.Namespace, mv.Strategy, resultAccepted).Inc()
 	observe(m.toEviction, mv.Cause.At, answered)
 }
 
 func (m *metrics) ended(result *move.Result) {
-	m.moves.WithLabelValues(result.Move.Strategy, string(result.Outcome)).Inc()
+	m.moves.in(result.Move.Pod.Namespace, result.Move.Strategy, string(result.Outcome)).Inc()
+	m.downtime.in(result.Move.Pod.Namespace, result.Move.Strategy).Add(result.Downtime.Seconds())
 	if result.Revises != "" {
 		return
 	}

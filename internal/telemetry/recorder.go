@@ -26,6 +26,8 @@ type Options struct {
 	DryRun bool
 	// Upstream adds the metrics and Events of kubernetes-sigs/descheduler.
 	Upstream bool
+	// Namespaces is how many get a label of their own in the metrics. With zero there is no such label.
+	Namespaces int
 	// Tracing is nil when tracing is off. The Recorder shuts it down.
 	Tracing *Tracing
 }
@@ -46,7 +48,7 @@ type Recorder struct {
 func New(ctx context.Context, options Options) *Recorder {
 	r := &Recorder{registry: prometheus.NewRegistry(), tracing: options.Tracing}
 	r.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	r.metrics = newMetrics(r.registry, options.Version)
+	r.metrics = newMetrics(r.registry, options.Version, options.Namespaces)
 	if options.Upstream {
 		r.upstream = newUpstreamMetrics(r.registry, options.Version)
 	}
@@ -120,7 +122,7 @@ func (r *Recorder) Evicted(m *move.Move, sent, answered time.Time, refusal *move
 
 // WouldEvict records a move that a dry run only reported.
 func (r *Recorder) WouldEvict(m *move.Move) {
-	r.metrics.evictions.WithLabelValues(m.Strategy, resultDryRun).Inc()
+	r.metrics.evictions.in(m.Pod.Namespace, m.Strategy, resultDryRun).Inc()
 	if r.upstream != nil {
 		r.upstream.evicted(m, nil)
 	}
@@ -137,9 +139,20 @@ func (r *Recorder) Ended(result *move.Result) {
 	}
 }
 
+// GoalEnded records how a goal turned out.
+func (r *Recorder) GoalEnded(result move.GoalResult) {
+	r.metrics.goals.WithLabelValues(string(result.Goal.Kind), string(result.Phase)).Inc()
+	if pod := result.Pod; r.events != nil && pod != nil {
+		r.events.enqueue(r.events.ofMoves, &event{
+			regarding: podReference(pod), controller: ownController, action: "MakeRoom", reason: "Room" + string(result.Phase), at: time.Now(),
+			warning: result.Phase == move.GoalMissed, note: result.Strategy + " moved other pods for the sake of this one: " + result.Detail,
+		})
+	}
+}
+
 // Held records a pod that is newly held, or held for a new reason.
 func (r *Recorder) Held(held *move.Held) {
-	r.metrics.holds.WithLabelValues(string(held.Reason)).Inc()
+	r.metrics.holds.in(held.Pod.Namespace, string(held.Reason)).Inc()
 	if r.events != nil {
 		r.events.held(held)
 	}

@@ -8,7 +8,7 @@ import (
 	"reseat.dev/reseat/internal/placement"
 )
 
-// AssumeAll shows every move in flight as made, and the steer taints as they will be once
+// AssumeAll shows every move in flight as made, each Pending pod in the room that is kept for it, and the steer taints as they will be once
 // the writes have landed. The caller must have begun a what-if, and undo it afterwards.
 func (t *Tracker) AssumeAll(reserved *placement.Reservations, now time.Time) {
 	for key, w := range t.writes {
@@ -19,6 +19,11 @@ func (t *Tracker) AssumeAll(reserved *placement.Reservations, now time.Time) {
 	cluster.AssumeSteered(t.cluster, true, t.SteeredNodes()...)
 	for _, m := range t.inFlight {
 		t.assume(m, reserved, now)
+	}
+	for _, room := range t.Rooms() {
+		if pod := t.current(room.Pod); pod != nil && pod.Node == "" {
+			t.cluster.Put(pod.AssumedOn(room.Node))
+		}
 	}
 }
 

@@ -30,7 +30,7 @@ func (t *Tracker) Checkpoint(resumedAt, now time.Time) *move.Checkpoint {
 	t.forgetOldSizes(now)
 	checkpoint := &move.Checkpoint{
 		At: now, ResumedAt: resumedAt, BreakerOpen: t.limiter.Breaker.Open(), Moves: map[types.UID]move.Tracking{},
-		Misses: maps.Clone(t.misses), Nodes: maps.Clone(t.trials), Limits: t.limiter.Spending(now), PinMisses: t.pinMisses,
+		Misses: maps.Clone(t.misses), Nodes: maps.Clone(t.trials), Limits: t.limiter.Spending(now), PinMisses: t.pinMisses, Emptied: maps.Clone(t.emptied),
 		Sizes: slices.SortedFunc(maps.Values(t.sizes), func(a, b move.RecentSize) int { return a.Owner.Compare(b.Owner) }),
 	}
 	// A move in probation is restored from its record among the recent ones.
@@ -40,6 +40,9 @@ func (t *Tracker) Checkpoint(resumedAt, now time.Time) *move.Checkpoint {
 			tracking.Phase = move.PhaseEvicting
 		}
 		checkpoint.Moves[m.Pod.UID] = tracking
+	}
+	for _, r := range t.rooms {
+		checkpoint.Rooms = append(checkpoint.Rooms, r.KeptRoom)
 	}
 	for _, m := range t.failed {
 		checkpoint.Failed = append(checkpoint.Failed, m.record)

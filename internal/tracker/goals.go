@@ -63,6 +63,15 @@ func (g *Goals) Active(owner Owner, name move.Goal) bool {
 	return g.goals[goalKey{owner, name}].phase == move.GoalActive
 }
 
+func (g *Goals) anyActive(name move.Goal) bool {
+	for key, goal := range g.goals {
+		if key.Goal == name && goal.phase == move.GoalActive {
+			return true
+		}
+	}
+	return false
+}
+
 // Begun reports whether the owner has a goal, active or ended, that was not dropped.
 func (g *Goals) Begun(owner Owner) bool {
 	for key, goal := range g.goals {
@@ -92,7 +101,7 @@ func (g *Goals) MoveEnded(m *move.Move, outcome move.Outcome) {
 	g.count(m, 0, -1)
 	key := goalKeyOf(m)
 	goal := g.goals[key]
-	if goal.phase != move.GoalActive {
+	if goal.phase != move.GoalActive || key.Kind == move.PlacePod { // whether its pod runs decides such a goal
 		return
 	}
 	if finalPhase(outcome) == move.PhaseFailed && goal.failure == "" {

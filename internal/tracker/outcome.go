@@ -27,6 +27,9 @@ type arrival struct {
 func (t *Tracker) end(m *trackedMove, result *move.Result, progress *Progress) {
 	now, lostPod := result.Ended, m.podLeft() && t.costsReadyPod(m)
 	available := result.Outcome == move.Helped || result.Outcome == move.DidNotHelp
+	if lostPod && m.Serving <= 1 && m.Method != move.Surge && result.Outcome != move.Cancelled {
+		result.Downtime = max(0, now.Sub(m.Evicted))
+	}
 	if lostPod && available && m.Healthy && t.config.Probation > 0 {
 		t.remove(m, move.PhaseProbation)
 		m.ProbationEnds, t.probation = now.Add(t.config.Probation), append(t.probation, m)
@@ -35,6 +38,9 @@ func (t *Tracker) end(m *trackedMove, result *move.Result, progress *Progress) {
 	}
 	t.limiter.End(m.Move, now)
 	t.Goals.MoveEnded(m.Move, result.Outcome)
+	if m.Keep != nil && m.Keep.Pod == nil {
+		t.keepEmpty(m, now)
+	}
 	t.countPinnedLanding(m, result)
 	t.report(m, result, progress)
 	m.Winners = nil // they can be thousands, and nothing reads them during probation
@@ -61,8 +67,10 @@ func arrivalOf(record *move.Record) arrival {
 
 // report records a move's outcome, in place of any that it had, and backs the workload off after a bad one.
 func (t *Tracker) report(m *trackedMove, result *move.Result, progress *Progress) {
+	earlier := m.record
 	m.Outlook, m.OutlookSince, m.record = result.Outcome, result.Ended, result.Record()
 	if result.Revises != "" {
+		m.record.DowntimeSeconds = earlier.DowntimeSeconds
 		t.recent = slices.DeleteFunc(slices.Clone(t.recent), func(r move.Record) bool { return r.UID == m.Pod.UID && r.Started.Equal(m.Decided) })
 	}
 	t.recent = move.AppendRecent(t.recent, m.record)

@@ -57,12 +57,15 @@ func (t *Tracker) pinOf(m *trackedMove) *move.Pin {
 	return pin
 }
 
-// Pins returns the IDs of the pins that the moves in flight need.
+// Pins returns the IDs of the pins that the moves in flight and the rooms need.
 func (t *Tracker) Pins() (ids []types.UID) {
 	for _, m := range t.inFlight {
 		if m.Pin != nil {
 			ids = append(ids, m.Pin.ID)
 		}
+	}
+	for _, r := range t.rooms {
+		ids = append(ids, r.Pin.ID)
 	}
 	return ids
 }

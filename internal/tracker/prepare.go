@@ -25,7 +25,7 @@ func (t *Tracker) reviewPreparing(m *trackedMove, now time.Time, progress *Progr
 		if !progress.waitsUntil(m.Decided.Add(taintTimeout), now) {
 			t.withdraw(m, move.Holdf(move.CannotSteer, 0, "the taint %s did not stay on its node", cluster.SteerTaint), now, progress)
 		}
-	case !t.pinInForce(m, now, progress):
+	case !t.pinInForce(m, now, progress), !t.roomInForce(m, now, progress):
 	case m.Method == move.Surge:
 		undo := t.undoBy(now.Add(t.surgeTimeout(m)))
 		undo.ReplicaSet, undo.Since = m.Pod.Origin(), now.Truncate(time.Second)
@@ -44,6 +44,9 @@ func (t *Tracker) revoked(m *trackedMove, now time.Time) string {
 	case stability.PauseForbidden:
 		return "reseat may no longer read whether it is paused"
 	default:
+	}
+	if m.Keep != nil && m.Keep.Pod != nil && t.roomOf(m.Move) == nil {
+		return "its room is no longer needed"
 	}
 	return t.consent.Revoked(m.Move, t.current(m.Pod), now)
 }

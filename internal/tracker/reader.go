@@ -27,6 +27,7 @@ type Reader interface {
 	Canaries(node *cluster.NodeState, now time.Time) (inFlight, allowed int, onTrial bool)
 	SteeredNodes() []string
 	PinObstacle(now time.Time) *move.Hold
+	EmptiedAt(node string) time.Time
 }
 
 // InFlight returns the moves that have started and not ended, oldest first.

@@ -88,6 +88,9 @@ func (t *Tracker) restoreCheckpoint(memory Memory, now time.Time) {
 	if checkpoint.BreakerOpen {
 		t.limiter.Breaker.Trip()
 	}
+	t.restoreRooms(checkpoint.Rooms)
+	clear(t.emptied)
+	maps.Copy(t.emptied, checkpoint.Emptied)
 	clear(t.misses)
 	maps.Copy(t.misses, checkpoint.Misses)
 	// A standby has seen nodes open and pods go by itself, so the later word holds.
@@ -142,7 +145,7 @@ func (t *Tracker) adopt(m *trackedMove, now time.Time) {
 		return
 	}
 	t.inFlight = append(t.inFlight, m)
-	t.limiter.Start(m.Move, ratelimit.Request{Pod: m.Pod, Strategy: m.Strategy, Optional: m.Rank.Optional(), Limits: ratelimit.Limits{Window: m.LimitWindow}})
+	t.limiter.Start(m.Move, ratelimit.Request{Pod: m.Pod, Profile: m.Profile, Strategy: m.Strategy, Optional: m.Rank.Optional(), Limits: ratelimit.Limits{Window: m.LimitWindow}})
 	t.limiter.Sent(m.Move, move.Earliest(m.Decided, now))
 	t.Goals.count(m.Move, 0, 1)
 }

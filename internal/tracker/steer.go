@@ -62,7 +62,7 @@ func (t *Tracker) taintsInForce(m *trackedMove, now time.Time, progress *Progres
 // bound, and never past its deadline.
 func (t *Tracker) needsTaint(w *temporaryWrite, now time.Time, progress *Progress) bool {
 	node, deadline := w.last.Node, w.last.Undo.Deadline
-	needed := false
+	needed := t.keepsEmpty(node, now, progress)
 	for _, m := range t.inFlight {
 		if slices.Contains(m.taintsAssumed, node) && t.awaitsBinding(m) && now.Before(deadline) {
 			if needed = true; slices.Contains(m.Steer, node) {

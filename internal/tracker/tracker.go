@@ -58,7 +58,10 @@ type Tracker struct {
 	probationStale bool
 	// failed are the moves that cost their workload a Ready pod, until it recovers.
 	failed []*trackedMove
-	// writes are the released pods and the steered nodes.
+	// rooms and emptied are what goals keep free.
+	rooms   []*room
+	emptied map[string]move.Emptied
+	// writes are the released pods, the steered nodes and the pins.
 	writes map[cluster.Key]*temporaryWrite
 
 	// recent are the last moves that left flight, oldest first. The slice is shared, and never overwritten.
@@ -80,7 +83,7 @@ type Tracker struct {
 func New(c *cluster.Cluster, config Config, stability *stability.Monitor, consent Consent) *Tracker {
 	return &Tracker{
 		config: config, cluster: c, stability: stability, consent: consent, limiter: ratelimit.New(config.Config),
-		trials: map[string]move.NodeTrial{}, sizes: map[cluster.Key]move.RecentSize{},
+		trials: map[string]move.NodeTrial{}, emptied: map[string]move.Emptied{}, sizes: map[cluster.Key]move.RecentSize{},
 		writes: map[cluster.Key]*temporaryWrite{}, misses: map[string]int{}, arrivals: map[types.UID]arrival{}, refusals: map[types.UID]*refusal{},
 	}
 }
@@ -93,13 +96,18 @@ func (t *Tracker) Limiter() *ratelimit.Limiter { return t.limiter }
 func (t *Tracker) Start(m *move.Move, request ratelimit.Request, expected Expectation) {
 	tracked := &trackedMove{Move: m, Expectation: expected, Tracking: move.Tracking{
 		Phase: move.PhasePreparing, Desired: expected.Replicas.Desired, Serving: expected.Replicas.Serving,
-		Allowance: t.allowanceOf(m.Pod), LimitWindow: request.Limits.Window, Healthy: m.Pod.Ready && !m.Pod.CrashedLately(m.Decided),
+		Allowance: t.allowanceOf(m.Pod), LimitWindow: request.Limits.LongestWindow(), Healthy: m.Pod.Ready && !m.Pod.CrashedLately(m.Decided),
 	}}
 	if m.Strategy == move.TakeBack {
 		t.stall(m.Pod, m.Decided) // the node must stay stalled once the pod that shows its fault has left
 	}
 	if m.Pinned {
 		tracked.Pin = t.pinOf(tracked)
+	}
+	if m.Keep != nil && m.Keep.Pod != nil {
+		t.keepRoom(tracked)
+	} else if m.Keep != nil {
+		t.keepEmpty(tracked, m.Decided)
 	}
 	if m.Direct() {
 		tracked.enter(move.PhaseEvicting)
@@ -186,6 +194,8 @@ func (t *Tracker) Review(now time.Time) Progress {
 		}
 	}
 	t.reviewProbation(now, &progress)
+	t.reviewRooms(now, &progress)
+	t.reviewEmptied(now, &progress)
 	t.undoUnneededWrites(now, &progress)
 	t.forgetRecovered(now, &progress)
 	progress.Changed = progress.Changed || progress.Wake != 0

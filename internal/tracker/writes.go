@@ -129,6 +129,9 @@ func (t *Tracker) Wrote(write *move.Write, refusal *move.Hold, now time.Time) (w
 	default:
 		// If the write took effect after all, the watch will show its undo mark.
 		w.phase, w.last = writeFound, nil
+		if emptied, kept := t.emptied[write.Node]; kept {
+			t.emptied[write.Node] = move.Emptied{At: emptied.At}
+		}
 		for _, m := range slices.Clone(t.inFlight) {
 			if m.Phase == move.PhasePreparing && (m.Move == write.Move || slices.Contains(m.Steer, write.Node)) {
 				t.NotEvicted(m.Move, refusal, 0, now)
@@ -165,6 +168,8 @@ func (t *Tracker) needs(w *temporaryWrite, now time.Time, progress *Progress) bo
 		return false
 	case w.last.Action == move.Steer:
 		return t.needsTaint(w, now, progress)
+	case t.roomWithPin(w.last.Pin) != nil:
+		return t.needsPlaceholder(t.roomWithPin(w.last.Pin)) && progress.waitsUntil(w.last.Pin.Deadline, now)
 	}
 	m := t.find(w.last.Move)
 	return m != nil && (w.last.Pin == nil || m.Pin != nil)
@@ -177,7 +182,11 @@ func (t *Tracker) undoOf(key cluster.Key, w *temporaryWrite, progress *Progress)
 		return w.last, time.Time{}
 	}
 	if w.applied() && (w.last.Pod == nil || t.stays(w.last.Pod)) {
-		return opposite(w.last), time.Time{} // the model may not show the write yet
+		undo = opposite(w.last) // the model may not show the write yet
+		if r := t.roomWithPin(undo.Pin); r != nil && r.Phase == move.RoomHandedOver && r.pod.Node == "" {
+			undo.HandOver = r.pod
+		}
+		return undo, time.Time{}
 	}
 	object := cluster.Get[cluster.Object](t.cluster, key)
 	if !hasUndoMark(object) {

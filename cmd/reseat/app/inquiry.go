@@ -231,23 +231,23 @@ func (q *inquiry) dump(stdin io.Reader) (*offline.Dump, error) {
 	dump := offline.New()
 	for _, path := range q.files {
 		q.progress.Sayf("Reading %s", fileName(path))
-		if err := readInto(dump, path, stdin); err != nil {
+		if err := readInto(dump.Read, path, stdin); err != nil {
 			return nil, fmt.Errorf("--from %s: %w", path, err)
 		}
 	}
 	return dump, nil
 }
 
-func readInto(dump *offline.Dump, path string, stdin io.Reader) error {
+func readInto(read func(io.Reader) error, path string, stdin io.Reader) error {
 	if path == "-" {
-		return dump.Read(stdin)
+		return read(stdin)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return errors.Unwrap(err) // the caller names the file
 	}
 	defer file.Close()
-	return dump.Read(file)
+	return read(file)
 }
 
 func fileName(path string) string {

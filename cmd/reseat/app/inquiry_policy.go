@@ -12,6 +12,7 @@ import (
 
 	"reseat.dev/reseat/cmd/reseat/report"
 	"reseat.dev/reseat/controller/state"
+	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/placement"
 	"reseat.dev/reseat/internal/policy"
 )
@@ -90,12 +91,27 @@ func (q *inquiry) adoptPublished(s *report.Situation) error {
 		s.Policy = policy.AsPreset(s.Policy, q.policy.catalog)
 	default:
 		s.Source.Policy, s.Policy = report.BuiltIn, policy.Default(q.policy.catalog)
+		warnOfSilentController(s)
 	}
 	if err := errors.Join(q.adoptFlags(s), q.adoptScheduler(s)); err != nil {
 		return err
 	}
 	s.Config, s.SettleTime, s.Catalog = q.tuning.config, q.tuning.settleTime, q.policy.catalog
 	return nil
+}
+
+// warnOfSilentController is for a controller that has published no policy, as one in a dry run never does.
+func warnOfSilentController(s *report.Situation) {
+	var namespaces []string
+	for object := range s.Cluster.All(cluster.KindPod) {
+		if pod, _ := object.(*cluster.Pod); pod.Labels["app.kubernetes.io/name"] == "reseat" && pod.Live() {
+			namespaces = append(namespaces, pod.Namespace)
+		}
+	}
+	if len(namespaces) > 0 {
+		s.Warnf("reseat runs in the namespace %[1]s and has published no policy, as in a dry run. This answer is for the default policy, which may not be its own. "+
+			"Pass the --preset or the --policy-configmap %[1]s/reseat-policy that it has, and its flags", slices.Min(namespaces))
+	}
 }
 
 func (q *inquiry) adoptFlags(s *report.Situation) error {

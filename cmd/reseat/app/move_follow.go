@@ -36,9 +36,9 @@ type follower struct {
 	out     io.Writer
 
 	// before is the state from before the request. What is in it is no answer.
-	before  state.State
-	pods    []*followed
-	changed time.Time
+	before         state.State
+	pods           []*followed
+	began, changed time.Time
 	// cleared says that none of the pods is there any more.
 	cleared bool
 }
@@ -46,6 +46,8 @@ type follower struct {
 type followed struct {
 	*cluster.Pod
 	standing
+	// newcomer marks a pod that came to the node after the request, and not as the replacement of one that left it.
+	newcomer bool
 }
 
 // standing is how one pod's move is going.
@@ -77,6 +79,7 @@ func (f *follower) begin(ctx context.Context) (err error) {
 	if f.before, err = f.store.Read(ctx); err != nil && !errors.Is(err, state.ErrMissing) {
 		return fmt.Errorf("the move can't be followed (%w): pass --wait=false to ask for it all the same", err)
 	}
+	f.began = time.Now().Truncate(time.Second) // the API server keeps whole seconds
 	pods, _, err := f.request.pods(ctx)
 	for _, pod := range pods {
 		f.pods = append(f.pods, &followed{Pod: pod})
@@ -126,7 +129,8 @@ func (f *follower) look(ctx context.Context) (stands bool, err error) {
 	byUID, barred := map[types.UID]*cluster.Pod{}, map[string]string{}
 	for _, pod := range present {
 		if byUID[pod.UID] = pod; !slices.ContainsFunc(f.pods, func(known *followed) bool { return known.UID == pod.UID }) {
-			f.pods = append(f.pods, &followed{Pod: pod})
+			sibling := slices.ContainsFunc(f.pods, func(known *followed) bool { return !known.newcomer && known.Workload() == pod.Workload() })
+			f.pods = append(f.pods, &followed{Pod: pod, newcomer: f.request.ofNode() && (!sibling || pod.Created.Before(f.began))})
 		}
 		if _, read := barred[pod.Namespace]; !read {
 			barred[pod.Namespace] = f.bar(ctx, pod.Namespace, &now)
@@ -268,9 +272,11 @@ func (f *follower) settled(now time.Time) bool {
 
 // verdict sums up. A cause that is not "" says why following stopped early.
 func (f *follower) verdict(cause string) error {
-	var lines []string
+	var lines, newcomers []string
 	for _, pod := range f.pods {
-		if pod.stage != moved && pod.stage != vanished {
+		if pod.newcomer && pod.stage != moved && pod.stage != vanished && pod.stage != failed {
+			newcomers = append(newcomers, pod.String())
+		} else if pod.stage != moved && pod.stage != vanished {
 			silence := fmt.Sprintf("no controller has answered in %s: check that reseat is running, and not in a dry run", f.store)
 			lines = append(lines, fmt.Sprintf("\n  %s: %s", pod, terminal.Clean(cmp.Or(pod.text, silence))))
 		}
@@ -282,6 +288,8 @@ func (f *follower) verdict(cause string) error {
 			summary = cause + ", and " + summary
 		}
 		return errors.New(summary + ":" + strings.Join(lines, ""))
+	case len(newcomers) > 0:
+		fmt.Fprintf(f.out, "Every pod that was on the %s has moved. These have come since, which a cordon would prevent: %s\n", f.request, terminal.Clean(strings.Join(newcomers, ", ")))
 	case f.request.ofNode():
 		fmt.Fprintf(f.out, "Cleared %s.\n", f.request)
 	case f.count(vanished) > 0:

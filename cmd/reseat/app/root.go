@@ -34,6 +34,7 @@ func (p *program) withSubcommands(root *cobra.Command) *cobra.Command {
 		p.newExplainCommand(),
 		p.newValidateCommand(),
 		p.newConvertCommand(),
+		newReportCommand(),
 		newMoveCommand(),
 		newPauseCommand(),
 		newResumeCommand(),

@@ -25,6 +25,7 @@ type observing struct {
 	tracingMayFail bool
 	server         status.ServerOptions
 	noMetrics      bool
+	namespaces     int
 }
 
 func (o *observing) addFlags(flags *pflag.FlagSet) {
@@ -41,13 +42,17 @@ func (o *observing) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.server.Port, "secure-port", 10258, "HTTPS port for /healthz, /readyz and /metrics; 0 turns it off")
 	flags.StringVar(&o.server.CertFile, "tls-cert-file", "", "certificate for that port (default: a self-signed one)")
 	flags.StringVar(&o.server.KeyFile, "tls-private-key-file", "", "key of --tls-cert-file")
+	flags.IntVar(&o.namespaces, "metrics-namespaces", 0, "give the metrics of moves and holds a namespace label, for at most this many namespaces")
 	flags.BoolVar(&o.noMetrics, "disable-metrics", false, "don't serve /metrics")
 }
 
 // recorder fills in the version and the tracing, and makes a Recorder for the
 // caller to Close.
 func (o *observing) recorder(ctx context.Context, options telemetry.Options) (*telemetry.Recorder, error) {
-	options.Version = o.version
+	if o.namespaces < 0 {
+		return nil, fmt.Errorf("--metrics-namespaces is %d, and can't be negative", o.namespaces)
+	}
+	options.Version, options.Namespaces = o.version, o.namespaces
 	tracing := o.tracing
 	tracing.Program, tracing.Version = "reseat", options.Version
 	if options.Upstream {

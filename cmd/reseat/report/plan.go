@@ -34,6 +34,10 @@ type Plan struct {
 	Holds           []Hold `json:"holds"`
 	// Causes counts the held pods.
 	Causes []move.CauseCount `json:"causes,omitempty"`
+	// Pending are the unschedulable pods that the plan makes room for, or would with more settings.
+	Pending []advice.Placement `json:"pending,omitempty"`
+	// Consolidation is nil unless the policy has Consolidate.
+	Consolidation *consolidation `json:"consolidation,omitempty"`
 	// Ladder is what settings that are off would unlock.
 	Ladder []advice.Rung `json:"ladder,omitempty"`
 	Nodes  []NodeChange  `json:"nodes"`
@@ -137,7 +141,7 @@ func (s *Situation) setup() advice.Setup {
 }
 
 func (s *Situation) fillPlan(doc *Plan, progress func(format string, args ...any)) {
-	namespace := doc.Namespace
+	namespace, pending := doc.Namespace, advice.Unschedulable(s.Cluster)
 	p, plan := s.plan()
 	defer plan.End()
 	for i, node := range s.Cluster.Nodes() {
@@ -147,6 +151,8 @@ func (s *Situation) fillPlan(doc *Plan, progress func(format string, args ...any
 	doc.Moves = slices.DeleteFunc(movesOf(plan.Steps), func(m Move) bool { return !wanted(&m.Wish) })
 	doc.Holds = slices.DeleteFunc(holdsOf(plan.Held), func(h Hold) bool { return !wanted(&h.Wish) })
 	doc.Causes = move.CountByCause(slices.DeleteFunc(slices.Clone(plan.Held), func(h move.Held) bool { return namespace != "" && h.Pod.Namespace != namespace }))
+	doc.Consolidation = consolidationOf(s.Cluster, plan.Outlook)
+	doc.Pending = slices.DeleteFunc(advice.Placements(s.setup(), pending, plan), func(p advice.Placement) bool { return namespace != "" && p.Namespace != namespace })
 	for i := range doc.Moves {
 		doc.DowntimeSeconds += doc.Moves[i].DowntimeSeconds
 	}

@@ -22,6 +22,7 @@ const mostNodesShown = 30
 func (doc *Plan) WriteText(p *terminal.Printer, wide bool) {
 	doc.write(p, wide)
 	doc.writeMoves(p, wide)
+	doc.writeGoals(p, wide)
 	writeHolds(p, doc.Holds, wide)
 	doc.writeNodes(p, wide)
 	doc.writeLadder(p)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"reseat.dev/reseat/cmd/reseat/terminal"
+	"reseat.dev/reseat/internal/advice"
+	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
 )
 
@@ -17,6 +19,8 @@ type Pod struct {
 	move.Explanation
 	// Planned is the pod's move in the plan, if it has one.
 	Planned *Move `json:"planned,omitempty"`
+	// Room is set for a Pending pod that moves would make room for.
+	Room *advice.Placement `json:"room,omitempty"`
 }
 
 // Records returns the moves that the controller remembers.
@@ -37,8 +41,14 @@ func (s *Situation) Pod(namespace, name string) (*Pod, bool) {
 		return doc, exists
 	}
 	doc.History = move.HistoryOf(namespace, name, s.Records())
+	pod := s.Cluster.Pod(namespace, name)
 	_, plan := s.plan()
 	defer plan.End()
+	if pod != nil && pod.Unschedulable() != "" {
+		for _, room := range advice.Placements(s.setup(), []*cluster.Pod{pod}, plan) {
+			doc.Room = &room
+		}
+	}
 	for _, m := range movesOf(plan.Steps) {
 		if m.Namespace == namespace && m.Pod == name {
 			doc.Planned = &m
@@ -88,6 +98,8 @@ func (doc *Pod) writeAnswer(p *terminal.Printer) {
 		add("Fix:", o.Fix)
 	}
 	switch m := doc.Planned; {
+	case doc.Room != nil:
+		add("In the plan:", "it "+placementText(doc.Room))
 	case m != nil && doc.Verdict == move.PodMovable:
 		add("In the plan:", m.sentence())
 	case m != nil:

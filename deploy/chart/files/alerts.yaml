@@ -17,11 +17,24 @@ groups:
           summary: Three evicted pods in a row got no Ready replacement.
           description: Look for a quota, a webhook or a registry that stops new pods. The breaker closes when they recover, or on reseat resume.
       - alert: ReseatReplacementFailed
-        expr: sum by (job, strategy, outcome) (increase(reseat_moves_total{outcome=~"Pending|NeverCreated|NeverReady|Crashed"}[30m])) > 0
+        expr: sum by (job, strategy, outcome) (increase(reseat_moves_total{outcome=~"Pending|NeverCreated|NeverReady"}[30m])) > 0
         labels: {severity: warning}
         annotations:
           summary: A pod that {{ $labels.strategy }} evicted has no Ready replacement ({{ $labels.outcome }}).
           description: kubectl get events -A --field-selector reason=EvictComplete,type=Warning names the workload.
+      - alert: ReseatReplacementCrashed
+        expr: sum by (job, strategy) (increase(reseat_moves_total{outcome="Crashed"}[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A healthy pod that {{ $labels.strategy }} moved has crashed on its new node.
+          description: reseat report names the workload. reseat sends that node no more pods for an hour.
+      - alert: ReseatWidespreadNodeFault
+        expr: max by (job) (reseat_held_pods{reason="WidespreadFault"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Many nodes have the same unhealthy condition, so reseat clears none of them.
+          description: The cause is probably one that they share, or the program that reports it. reseat plan names the condition.
       - alert: ReseatPodGated
         expr: max by (job) (reseat_oldest_gate_seconds) > 30
         labels: {severity: critical}

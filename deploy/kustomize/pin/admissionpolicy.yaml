@@ -18,7 +18,9 @@ spec:
       expression: "oldObject == null ? [] : oldObject.spec.?schedulingGates.orValue([]).map(g, g.name)"
   validations:
     - message: reseat may create and delete only its placeholders
-      expression: request.operation == 'UPDATE' || 'reseat.dev/placeholder' in variables.gates + variables.oldGates
+      expression: >-
+        request.operation == 'UPDATE' || 'reseat.dev/placeholder' in variables.gates + variables.oldGates ||
+        (object == null ? oldObject : object).spec.?nodeName.orValue('') == 'reseat.invalid'
     - message: of a pod's spec, reseat may only lift its own scheduling gate
       expression: >-
         request.operation != 'UPDATE' ||
@@ -38,10 +40,11 @@ spec:
         pod.metadata.?annotations.orValue({}).all(k, k in [] || object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])) &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         (object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences)
-    - message: of a pod's status, reseat may only nominate a node while the pod has its scheduling gate
+    - message: of a pod's status, reseat may only nominate a node while the pod has its scheduling gate, or fits nowhere
       expression: >-
         request.?subResource.orValue('') != 'status' ||
-        variables.oldGates.exists(g, g in ['reseat.dev/pin', 'reseat.dev/placeholder']) &&
+        (variables.oldGates.exists(g, g in ['reseat.dev/pin', 'reseat.dev/placeholder']) ||
+        oldObject.status.?conditions.orValue([]).exists(c, c.type == 'PodScheduled' && c.?reason.orValue('') == 'Unschedulable')) &&
         object.status.?phase == oldObject.status.?phase &&
         object.status.?conditions == oldObject.status.?conditions &&
         object.status.?podIPs == oldObject.status.?podIPs

@@ -23,6 +23,8 @@ profiles:
         args:
           podRestartThreshold: 100
           includingInitContainers: true
+      - name: RemovePodsOnUnhealthyNodes
+      - name: SurgeOffCordonedNodes
       - name: RemovePodsViolatingNodeTaints
       - name: RemovePodsViolatingNodeAffinity
         args:
@@ -42,6 +44,8 @@ profiles:
         enabled:
           - RemoveFailedPods
           - RemovePodsHavingTooManyRestarts
+          - RemovePodsOnUnhealthyNodes
+          - SurgeOffCordonedNodes
           - RemovePodsViolatingNodeTaints
           - RemovePodsViolatingNodeAffinity
           - RemovePodsViolatingInterPodAntiAffinity
