@@ -180,6 +180,22 @@ linters:
             - reseat.dev/reseat/internal/cluster
             - reseat.dev/reseat/internal/move
           deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
+        packing:
+          files: ["${config-path}/internal/packing/**", "!$test"]
+          list-mode: lax
+          allow:
+            - reseat.dev/reseat/internal/cluster
+          deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
+        advice:
+          files: ["${config-path}/internal/advice/**", "!$test"]
+          list-mode: lax
+          allow:
+            - reseat.dev/reseat/controller/planner
+            - reseat.dev/reseat/internal/cluster
+            - reseat.dev/reseat/internal/move
+            - reseat.dev/reseat/internal/policy
+            - reseat.dev/reseat/strategies
+          deny: [{pkg: reseat.dev/reseat, desc: imports point down only}]
         tracker:
           files: ["${config-path}/internal/tracker/**", "!$test"]
           list-mode: lax

@@ -4,6 +4,7 @@ package controller
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -58,6 +59,8 @@ type Options struct {
 type Controller struct {
 	options Options
 	loop    loop
+	// candidacy is written by the election. It is nil while nothing keeps this process from the Lease.
+	candidacy atomic.Pointer[candidacy]
 
 	// Only the loop's goroutine touches the rest.
 	cluster  *cluster.Cluster

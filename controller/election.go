@@ -51,16 +51,27 @@ func (o *ElectionOptions) certainty() time.Duration {
 	return min(o.RenewDeadline, o.LeaseDuration.Truncate(time.Second)-time.Second)
 }
 
-// Elect calls lead each time this process wins the Lease, until ctx ends or lead
-// returns of its own accord. lead's context ends with ctx or with the term. The
-// Lease is renewed until lead has returned, and only then released.
-//
+// Elect calls Lead each time this process wins the Lease, until ctx ends or Lead returns of its own accord.
 // The client should be one of its own, so that no other request can delay a renewal.
-func Elect(ctx context.Context, client coordinationclient.LeasesGetter, options ElectionOptions, lead func(context.Context, *Term) error) error {
+func (c *Controller) Elect(ctx context.Context, client coordinationclient.LeasesGetter, options ElectionOptions) error {
+	return elect(ctx, client, options, c.Lead, &c.candidacy)
+}
+
+// candidacy is what keeps a process from the Lease: another holder, or a fault.
+type candidacy struct {
+	holder string
+	// renewedAt is the holder's last renewal, and renewed says that this process has seen it make one.
+	renewedAt time.Time
+	renewed   bool
+	fault     error
+}
+
+// elect ends lead's context with ctx or with the term. It renews the Lease until lead has returned, and only then releases it.
+func elect(ctx context.Context, client coordinationclient.LeasesGetter, options ElectionOptions, lead func(context.Context, *Term) error, seen *atomic.Pointer[candidacy]) error {
 	if err := options.Validate(); err != nil {
 		return err
 	}
-	e := &election{options: options, leases: client.Leases(options.Namespace), won: make(chan *Term, 1)}
+	e := &election{options: options, leases: client.Leases(options.Namespace), won: make(chan *Term, 1), seen: seen}
 	e.logger = klog.FromContext(ctx).WithValues("lease", klog.KRef(options.Namespace, options.Name))
 	e.Interface = &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Namespace: options.Namespace, Name: options.Name}, Client: client,
@@ -91,6 +102,7 @@ type election struct {
 	leases  coordinationclient.LeaseInterface
 	logger  klog.Logger
 	won     chan *Term
+	seen    *atomic.Pointer[candidacy]
 
 	// Only the elector's goroutine touches these while it runs.
 	term    *Term
@@ -199,6 +211,11 @@ func (e *election) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord,
 			e.logger.Info("Standing by", "leader", holder)
 		}
 	}
+	if e.holder != e.options.Identity && e.holder != "" {
+		last := e.seen.Load()
+		renewed := last != nil && last.holder == e.holder && (last.renewed || !last.renewedAt.Equal(record.RenewTime.Time))
+		e.seen.Store(&candidacy{holder: e.holder, renewedAt: record.RenewTime.Time, renewed: renewed})
+	}
 	return record, raw, nil
 }
 
@@ -222,6 +239,7 @@ func (e *election) write(ctx context.Context, existed bool, send func(context.Co
 		return err
 	}
 	e.holder, e.failing = e.options.Identity, false
+	e.seen.Store(nil)
 	if e.term != nil && e.term.Held() {
 		e.term.deadline.Store(&deadline)
 		return nil
@@ -242,6 +260,7 @@ func (e *election) report(err error) {
 		return
 	}
 	e.failing = true
+	e.seen.Store(&candidacy{fault: err})
 	logger := e.logger
 	if apierrors.IsForbidden(err) {
 		logger = logger.WithValues("fix", "grant get, create and update on leases in that namespace")
@@ -264,44 +283,5 @@ func (e *election) release(ctx context.Context) {
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
 		e.logger.Error(err, "Can't release the Lease, so a standby must wait for it to expire")
-	}
-}
-
-// Term is one unbroken hold of the Lease. A nil Term is that of a process that
-// runs without an election: it is always held.
-type Term struct {
-	// TookOver says that a leader came before, and may just have spent the throttle.
-	TookOver bool
-
-	deadline atomic.Pointer[time.Time]
-	lapsed   atomic.Bool
-	deposed  chan struct{}
-}
-
-// Held reports whether the Lease is certainly still ours. Ask just before each
-// write: a process that was frozen may run for a moment before its term's context
-// ends. Once false, it stays false.
-func (t *Term) Held() bool {
-	if t == nil {
-		return true
-	}
-	// The monotonic clock stands still while the machine is suspended, so ask both.
-	if now, deadline := time.Now(), t.Deadline(); !now.Before(deadline) || !now.Round(0).Before(deadline) {
-		t.depose()
-	}
-	return !t.lapsed.Load()
-}
-
-// Deadline is when the term ends unless it is renewed. It is zero for a nil Term.
-func (t *Term) Deadline() time.Time {
-	if t == nil {
-		return time.Time{}
-	}
-	return *t.deadline.Load()
-}
-
-func (t *Term) depose() {
-	if t.lapsed.CompareAndSwap(false, true) {
-		close(t.deposed)
 	}
 }

@@ -54,7 +54,7 @@ func stand(t *testing.T, server *fake.Clientset, identity string, windDown time.
 	c := &candidate{LeaseInterface: server.CoordinationV1().Leases("ns"), stop: stop}
 	done := make(chan error)
 	go func() {
-		done <- Elect(ctx, c, usualElection(identity), func(ctx context.Context, term *Term) error {
+		done <- electAlone(ctx, c, usualElection(identity), func(ctx context.Context, term *Term) error {
 			c.leading.Store(term)
 			defer c.leading.Store(nil)
 			<-ctx.Done()
@@ -120,7 +120,7 @@ func TestALeaderThatIsCutOffStopsBeforeAnotherStartsAndStandsAgain(t *testing.T)
 func TestElectEndsWithALeaderThatIsDone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, done := fake.NewSimpleClientset().CoordinationV1(), errors.New("done")
-		if err := Elect(t.Context(), client, usualElection("a"), func(context.Context, *Term) error { return done }); !errors.Is(err, done) {
+		if err := electAlone(t.Context(), client, usualElection("a"), func(context.Context, *Term) error { return done }); !errors.Is(err, done) {
 			t.Fatalf("Elect returned %v", err)
 		}
 		lease, err := client.Leases("ns").Get(t.Context(), "reseat", metav1.GetOptions{})
@@ -142,4 +142,9 @@ func TestAnUnsafePaceIsRefused(t *testing.T) {
 			t.Errorf("%s: accepted", name)
 		}
 	}
+}
+
+// electAlone runs an election with no controller.
+func electAlone(ctx context.Context, client coordinationclient.LeasesGetter, options ElectionOptions, lead func(context.Context, *Term) error) error {
+	return elect(ctx, client, options, lead, new(atomic.Pointer[candidacy]))
 }

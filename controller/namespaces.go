@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"slices"
 
 	"reseat.dev/reseat/controller/planner"
 	"reseat.dev/reseat/internal/cluster"
@@ -12,7 +13,9 @@ const OptInCommand = "kubectl annotate namespace NAME " + cluster.MarkEnabled + 
 
 // namespaces is what the last survey found.
 type namespaces struct {
-	optedIn  int
+	optedIn int
+	// dryRun names those of them whose moves are only reported.
+	dryRun   []string
 	surveyed bool
 }
 
@@ -20,9 +23,12 @@ type namespaces struct {
 // or when an annotation means nothing.
 func (c *Controller) surveyNamespaces() {
 	optedIn := 0
+	var dryRun []string
 	for namespace := range cluster.List[*cluster.Namespace](c.cluster, cluster.KindNamespace, "") {
 		c.checkWindows(namespace)
 		switch value, set := namespace.Marks[cluster.MarkEnabled]; {
+		case c.planner.ModeOf(namespace.Name) == planner.DryRun:
+			optedIn, dryRun = optedIn+1, append(dryRun, namespace.Name)
 		case c.planner.ModeOf(namespace.Name) != planner.Off:
 			optedIn++
 		case set && !namespace.Terminating && !namespace.Marks.Is(cluster.MarkEnabled, "false"):
@@ -32,5 +38,6 @@ func (c *Controller) surveyNamespaces() {
 	if optedIn == 0 && (c.report.namespaces.optedIn > 0 || !c.report.namespaces.surveyed) {
 		c.report.log.Info("No namespace has opted in, so nothing will move. Opt one in with: " + OptInCommand)
 	}
-	c.report.namespaces = namespaces{optedIn, true}
+	slices.Sort(dryRun)
+	c.report.namespaces = namespaces{optedIn, dryRun, true}
 }

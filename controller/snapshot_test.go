@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -51,8 +52,19 @@ func TestBanners(t *testing.T) {
 		},
 		status.Standby: func(w *world) *process {
 			p := w.run()
+			p.candidacy.Store(&candidacy{holder: "other", renewed: true})
 			p.do(func() { p.leadership.finish() })
 			return p
+		},
+		status.Starting: func(w *world) *process {
+			p := w.run()
+			p.candidacy.Store(&candidacy{holder: "one that crashed"})
+			p.do(func() { p.leadership.finish() })
+			return p
+		},
+		status.PartDryRun: func(w *world) *process {
+			w.add(NamespaceWith("trial", cluster.MarkEnabled, "dry-run"))
+			return w.run()
 		},
 		status.NoNamespace: func(w *world) *process {
 			w.add(NamespaceWith(Namespace))
@@ -123,6 +135,51 @@ func TestTheSnapshotFollowsAMoveFromItsTriggerToItsOutcome(t *testing.T) {
 			t.Errorf("a pod that never was: %+v, %v", e, err)
 		}
 	})
+}
+
+func TestTheSnapshotSaysWhyMovesAreOverdue(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.setNodes(Node("n1").Taint(retired), Node("n2"), Node("n3"), Node("n4"))
+		w.quirks.refuseCreate = func(string) bool { return true }
+		w.deploySingles(Pod("solo"), 4, "n1")
+		p := w.run()
+		w.pass(2 * time.Minute)
+		const cause = "has made no replacement"
+		snapshot := p.shown()
+		if m := snapshot.Timeline[0].Moves[0]; m.Outcome != "" || m.Phase != move.PhaseAwaitingReplacement || !m.Overdue || !strings.Contains(m.Cause, cause) {
+			t.Errorf("the move is shown as %+v", m)
+		}
+		if snapshot.Nodes[0].State != status.Tainted || snapshot.Gap != 0 {
+			t.Errorf("the tainted node is %q, and the gap is %v", snapshot.Nodes[0].State, snapshot.Gap)
+		}
+		w.pass(time.Hour)
+		if banner := p.shown().Banners[0]; strings.Count(banner.Detail, cause) < 3 {
+			t.Errorf("the breaker's banner says: %s", banner.Detail)
+		}
+	})
+}
+
+func TestAPodThatTwoStrategiesWantCountsOnce(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.setNodes(Node("n1").Taint(retired))
+		w.deploy(Pod("db").Selects("disk", "ssd"), "n1")
+		p := w.run()
+		w.pass(time.Minute)
+		var all int
+		p.do(func() { all = len(p.holds.all()) })
+		if snapshot := p.shown(); all != 2 || len(snapshot.Holds) != 1 || snapshot.Holds[0].Count != 1 || snapshot.Timeline[0].Held != 1 {
+			t.Errorf("%d holds are shown as %+v", all, snapshot)
+		}
+	})
+}
+
+func TestNothingIsCalledUnknownBeforeTheClusterHasBeenRead(t *testing.T) {
+	c := New(Options{Config: planner.DefaultConfig(), Policy: policy.Default(strategies.Catalog), Recorder: telemetry.Discard()})
+	_, ofNode := c.Node(t.Context(), "n1")
+	_, ofPod := c.ExplainPod(t.Context(), Namespace, "web")
+	if !errors.Is(ofNode, errNotSynced) || !errors.Is(ofPod, errNotSynced) {
+		t.Errorf("got %v and %v", ofNode, ofPod)
+	}
 }
 
 func TestMovesArePutDownToTheNodeThatOpenedForThem(t *testing.T) {

@@ -13,6 +13,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -80,6 +82,18 @@ func TestPageFollowsAPowerCut(t *testing.T) {
 	b.press(kb.Escape)
 	b.expect("Escape gave the focus back", `!document.querySelector('#drawer').open && document.activeElement === window.chosen`)
 
+	t.Log("The search finds a pod by a part of its name, by its workload, and as kubectl names it.")
+	for _, text := range []string{db.Name[3:], "deployment/db", "pod/" + db.Name} {
+		b.search("nothing-at-all")
+		b.await("#found", "0 found")
+		b.search(text)
+		b.await("#found", "1 found", db.Name)
+	}
+	b.search("node/n2" + kb.Enter)
+	b.await("#drawer", "n2", "CPU")
+	b.press(kb.Escape)
+	b.search(kb.Backspace)
+
 	t.Log("A pause shows, with its reason as text.")
 	c.Command("pause", "--reason", hostile).Succeeds()
 	b.await("#banners", "Paused", hostile, "reseat resume")
@@ -89,17 +103,23 @@ func TestPageFollowsAPowerCut(t *testing.T) {
 	b.capture("dark")
 	b.look("light", 390, 1500)
 	b.capture("narrow")
+	b.expectFitForAPhone()
 	c.Command("resume").Succeeds()
 	b.await("#state", "Watching")
 
 	t.Log("The page says when reseat is gone, and picks up the next one.")
+	r.Signal(syscall.SIGSTOP)
+	b.await("#banners", "No answer from reseat", "busy or frozen")
+	r.Signal(syscall.SIGCONT)
+	b.await("#state", "Watching")
 	r.Stop()
-	b.await("#banners", "No answer from reseat")
+	b.await("#banners", "No answer from reseat", "port-forward")
 	policy := c.Policy(taints)
 	c.Start("--status-address="+address, "--dry-run", policy)
 	b.await("#banners", "Dry run")
 	c.Taint("n3", retired)
 	b.await("#timeline", "Node n3 was tainted", "Would move")
+	b.await(".node[data-key=n3]", "tainted")
 	c.Must(os.WriteFile(strings.TrimPrefix(policy, "--policy-config-file="), []byte("profiles: ["), 0o600))
 	b.await("#banners", "Policy rejected", "policy.yaml")
 	b.look("light", 1280, 800)
@@ -117,10 +137,10 @@ func TestPageAtItsLimits(t *testing.T) {
 	b.visit("http://" + address)
 	b.await("#banners", "Connecting", "waiting for the API server")
 
-	b.visit(standIn(t, address, largeSnapshot()))
+	b.visit(standIn(t, address, fixed(largeSnapshot())))
 	b.await("#size", "5,000 nodes")
 	b.await("#holds", "DisruptionBudget", "9,000")
-	b.await("#timeline", "Surging", "steered", "1 failed")
+	b.await("#timeline", "Surging", "steered", "1 failed", "1 overdue", "The replacement is ErrImagePull")
 	b.expect("the page stays small", `document.querySelectorAll('*').length < 3000`)
 	b.capture("large")
 	b.click(".trigger summary")
@@ -131,7 +151,24 @@ func TestPageAtItsLimits(t *testing.T) {
 	b.search("ip-10-19-135")
 	b.await("#nodes", "1 of 5,000 match")
 
-	b.visit(standIn(t, address, hostileSnapshot()))
+	t.Log("Updates unfold an only reason, and keep the focus when a move folds away.")
+	var moves atomic.Int32
+	moves.Store(5)
+	b.visit(standIn(t, address, func() object { return growingSnapshot(int(moves.Load())) }))
+	b.await("#holds", "NoRoom", "Throttled")
+	b.expect("a long namespace leaves the pod's name whole", `[...document.querySelectorAll('.move .pod .name')].every(e => e.scrollWidth <= e.clientWidth)`)
+	b.expect("a replacement that was never created has no route", `!document.querySelector('#timeline').innerText.includes('→')`)
+	b.expect("62.5 rounds as in messages", `document.querySelector('.node .load').innerText === '62%'`)
+	evaluate[bool](b, `document.querySelector('.move:last-child .pod').focus(), true`)
+	moves.Store(6)
+	b.await("#holds", "No node has room")
+	b.expect("the fold has the focus", `document.activeElement.matches('.trigger summary')`)
+	b.look("light", 320, 1500)
+	b.capture("phone")
+	b.expectFitForAPhone()
+	b.look("light", 1280, 800)
+
+	b.visit(standIn(t, address, fixed(hostileSnapshot())))
 	b.await("#banners", "API server lost", "Breaker tripped", "Policy rejected", "Paused", "On standby", "No namespace has opted in", "Dry run", "Outside the move window")
 	for _, part := range []string{"#banners", "#nodes", "#holds", "#timeline"} {
 		b.await(part, hostile)
@@ -149,13 +186,35 @@ func (b *browser) search(text string) {
 	b.press("/" + text)
 }
 
-// standIn serves reseat's page, with another snapshot.
-func standIn(t *testing.T, reseat string, snapshot object) string {
+func (b *browser) expectFitForAPhone() {
+	b.t.Helper()
+	b.expect("everything can be tapped", `[...document.querySelectorAll('main a, main summary')].filter(e => e.checkVisibility())
+		.every(e => e.getBoundingClientRect().height >= 43 && e.getBoundingClientRect().width >= 43)`)
+	broken := evaluate[[]string](b, `{
+		const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = new Range();
+		for (let text; text = texts.nextNode();) {
+			for (const word of text.data.matchAll(/\b[a-z]{2,20}\b/gi)) {
+				range.setStart(text, word.index);
+				range.setEnd(text, word.index + word[0].length);
+				if (new Set([...range.getClientRects()].map(box => box.top)).size > 1) broken.push(word[0]);
+			}
+		}
+		broken;
+	}`)
+	if len(broken) > 0 {
+		b.t.Errorf("these words break in the middle: %q", broken)
+	}
+}
+
+func fixed(snapshot object) func() object { return func() object { return snapshot } }
+
+// standIn serves reseat's page, with other snapshots.
+func standIn(t *testing.T, reseat string, snapshot func() object) string {
 	t.Helper()
 	mux := http.NewServeMux()
 	mux.Handle("/", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: reseat}))
 	mux.HandleFunc("/data/snapshot", func(w http.ResponseWriter, _ *http.Request) {
-		_ = json.NewEncoder(w).Encode(snapshot) // the browser may have left
+		_ = json.NewEncoder(w).Encode(snapshot()) // the browser may have left
 	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
@@ -186,10 +245,13 @@ func largeSnapshot() object {
 	for i := range 40 {
 		m := object{
 			"namespace": "shop", "pod": fmt.Sprintf("checkout-7f9c6d-%05d", i), "uid": fmt.Sprint(i), "strategy": "Rebalance", "why": "its node is at 99% load",
-			"method": "Surge", "steer": []string{nodeName(i)}, "from": nodeName(i), "predicted": nodeName(15*i + 5), "started": ago(float64(2 + 2*i)),
+			"method": "Surge", "phase": "Surging", "steer": []string{nodeName(i)}, "from": nodeName(i), "predicted": nodeName(15*i + 5), "started": ago(float64(2 + 2*i)),
 		}
 		if i > 2 {
 			m["outcome"], m["ended"], m["method"], m["steer"] = "Helped", ago(float64(2*i-4)), "Evict", nil
+		}
+		if i == 2 {
+			m["phase"], m["overdue"], m["cause"] = "Starting", true, "the replacement is ErrImagePull"
 		}
 		if i == 5 {
 			m["outcome"], m["detail"] = "NeverReady", "its replacement is in ImagePullBackOff"
@@ -198,13 +260,35 @@ func largeSnapshot() object {
 		held = append(held, object{"namespace": "shop", "pod": m["pod"], "strategy": "Rebalance", "why": m["why"], "detail": "its budget allows no disruption"})
 	}
 	return object{
-		"synced": true, "pods": 150000, "namespaces": 212, "gap": 99, "nodes": nodes,
+		"synced": true, "leading": true, "pods": 150000, "namespaces": 212, "gap": 99, "nodes": nodes,
 		"throttle": object{"tokens": 13.5, "burst": 50, "qps": 10, "inFlight": 3, "maxInFlight": 20, "queued": 1000},
 		"timeline": []object{{"text": "NodeOpened " + nodeName(5) + " added", "at": ago(84), "moves": moves, "held": 10000}},
 		"holds": []object{
 			{"reason": "DisruptionBudget", "waitsFor": "the disruption budget to allow it", "count": 9000, "pods": held[:25]},
 			{"reason": "Throttled", "waitsFor": "its turn", "passing": true, "count": 1000, "pods": held[:25]},
 		},
+	}
+}
+
+// growingSnapshot has two reasons for holds up to five moves, and then one.
+func growingSnapshot(count int) object {
+	namespace, start := strings.Repeat("platform-", 7), time.Unix(1e9, 0)
+	var moves []object
+	for i := count; i > 0; i-- {
+		moves = append(moves, object{
+			"namespace": namespace, "pod": fmt.Sprint("web-", i), "uid": fmt.Sprint(i), "strategy": "RemovePodsViolatingNodeTaints", "why": "its node is tainted",
+			"method": "Evict", "from": "n1", "predicted": "n2", "outcome": "NeverCreated", "started": start, "ended": start,
+		})
+	}
+	held := []object{{"namespace": namespace, "pod": "db-0", "node": "n1", "strategy": "Rebalance", "why": "its node is full", "detail": "no node has room"}}
+	holds := []object{{"reason": "NoRoom", "waitsFor": "a node with room", "count": 9, "pods": held}}
+	if count <= 5 {
+		holds = append(holds, object{"reason": "Throttled", "waitsFor": "its turn", "count": 9, "pods": held})
+	}
+	return object{
+		"synced": true, "leading": true, "pods": 9, "namespaces": 1, "gap": 0, "holds": holds, "nodes": []object{{"name": "n1", "load": 62.5, "pods": 9, "state": "sick"}},
+		"throttle": object{"tokens": 5, "burst": 5, "qps": 0.1, "inFlight": 0, "maxInFlight": 20, "queued": 0},
+		"timeline": []object{{"text": "NodeTainted n1 retired", "at": start, "moves": moves}},
 	}
 }
 
@@ -224,7 +308,7 @@ func hostileSnapshot() object {
 	moved["outcome"] = "Pending"
 	held := with(object{}, "namespace", "pod", "node", "strategy", "why", "detail", "fix")
 	return object{
-		"synced": true, "pods": 1, "namespaces": 0, "gap": 0, "banners": banners,
+		"synced": true, "leading": true, "pods": 1, "namespaces": 0, "gap": 0, "banners": banners,
 		"throttle": object{"tokens": 5, "burst": 5, "qps": 0.1, "inFlight": 0, "maxInFlight": 20, "queued": 0},
 		"nodes":    []object{with(object{"load": 250, "pods": 1}, "name", "zone")},
 		"timeline": []object{with(object{"at": ago(2), "moves": []object{moved}}, "text")},

@@ -69,6 +69,25 @@ func TestPauseWithNoControllerThenCleanup(t *testing.T) {
 	}
 }
 
+func TestAPauseBeforeAnInstallElsewhereBreaksNothing(t *testing.T) {
+	t.Parallel()
+	c := bed.New(t)
+	c.Nodes("n1")
+	c.AddNamespace("tools")
+	c.Command("pause").Succeeds()
+	c.Start("--state-namespace=tools")
+	c.Await("the state to be saved", func() bool { return c.StateData("tools") != nil })
+
+	const warning = "which doesn't see it"
+	if said := c.Command("plan").Succeeds(); !strings.Contains(said, warning) {
+		t.Errorf("plan does not tell of the pause that nobody obeys: %s", said)
+	}
+	c.Command("resume").Succeeds()
+	if said := c.Command("plan").Succeeds(); strings.Contains(said, warning) {
+		t.Errorf("resume left that pause: %s", said)
+	}
+}
+
 func expectCleanedUp(t *testing.T, c *bed.Cluster, namespace string) {
 	t.Helper()
 	_, err := c.Client.CoordinationV1().Leases(namespace).Get(t.Context(), "reseat", metav1.GetOptions{})

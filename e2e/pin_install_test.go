@@ -90,7 +90,7 @@ func TestTheAdmissionPolicyLeavesReseatOnlyItsOwnFields(t *testing.T) {
 	config.Impersonate.UserName = "system:serviceaccount:reseat:reseat"
 	asReseat, dryRun := kubernetes.NewForConfigOrDie(config).CoreV1(), []string{metav1.DryRunAll}
 	patch := func(pod, patch string, subresource ...string) error {
-		_, err := asReseat.Pods(c.Namespace).Patch(t.Context(), pod, types.MergePatchType, []byte(patch), metav1.PatchOptions{DryRun: dryRun}, subresource...)
+		_, err := asReseat.Pods(c.Namespace).Patch(t.Context(), pod, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{DryRun: dryRun}, subresource...)
 		return err
 	}
 	const relabel = `{"metadata":{"labels":{"app":"other"}}}`

@@ -53,7 +53,7 @@ func TestMoveToTheFullestNode(t *testing.T) {
 		return c.Command(append([]string{"move", "pod", "-n", c.Namespace, c.Pods(workload)[0].Name}, flags...)...)
 	}
 	unpinned := c.Start(quickly(c.Policy(noMovesOf))...)
-	expectRefusal(t, move("web", "--to=n3"), "WouldNotHelp", "n1 outscores n3 for its share of free resources", "use --pin")
+	expectRefusal(t, move("web", "--to=n3"), "WouldNotHelp", "outscores n3 for its share of free resources", "use --pin")
 	move("web", "--withdraw").Succeeds()
 	unpinned.Stop()
 	startPinning(c, "--surge", c.Policy(noMovesOf))

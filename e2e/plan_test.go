@@ -117,7 +117,7 @@ func TestThePlanIsWhatARunThenDoes(t *testing.T) {
 	after := plugin("reseat", "plan")
 	firstLine, _, _ := strings.Cut(after, "\n")
 	expectText(t, firstLine, "ConfigMap kube-system/reseat-state", "--eviction-qps=2")
-	expectText(t, after, "No moves", "DisruptionBudget (1)")
+	expectText(t, after, "No moves", "DisruptionBudget: 1 pod is held")
 	expectText(t, plugin("reseat", "explain", "pod", moves[0].Pod, "-n", c.Namespace), "It is gone", "Trigger:", moves[0].To, "Helped")
 	expectText(t, plugin("reseat", "explain", "pod", c.Pods("db")[0].Name, "-A"), "It is held", "loosen the PodDisruptionBudget db")
 	expectText(t, plugin("reseat", "explain", "node", "old"), retired, "Recent moves", moves[0].Pod)

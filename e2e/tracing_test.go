@@ -135,6 +135,12 @@ func TestTraceRunsFromTriggerToReplacement(t *testing.T) {
 			return []string{"--otel-collector-endpoint=" + address, "--otel-transport-ca-cert=" + bed.File(t, "ca.crt", string(chain))},
 				[]string{"OTEL_SERVICE_NAME=mover"}
 		},
+		"gRPC by loosely written variables": func(t *testing.T, o *otlpReceiver) (flags, env []string) {
+			return nil, []string{
+				"OTEL_EXPORTER_OTLP_ENDPOINT=" + o.overGRPC(t), "OTEL_EXPORTER_OTLP_PROTOCOL=GRPC", "OTEL_EXPORTER_OTLP_INSECURE=true",
+				"OTEL_RESOURCE_ATTRIBUTES=service.name=mover,",
+			}
+		},
 		"HTTP by variables": func(t *testing.T, o *otlpReceiver) (flags, env []string) {
 			return nil, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + o.overHTTP(t), "OTEL_RESOURCE_ATTRIBUTES=service.name=mover"}
 		},

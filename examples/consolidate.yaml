@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=policy.schema.json
+# Empty as many nodes as possible, the dearest first, and keep them empty for an autoscaler (needs --steer).
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 profiles:
@@ -11,6 +12,12 @@ profiles:
             defaultDisabled: [PodsWithEmptyDir]
             extraEnabled: [PodsWithPVCUnlessEnabled]
       - name: Consolidate
+        args:
+          maxLoad: 85
+          keepEmptyFor: 20m
+          prices:
+            - {nodeSelector: karpenter.sh/capacity-type=spot, hourly: 0.06}
+            - {nodeSelector: karpenter.sh/capacity-type=on-demand, hourly: 0.19}
     plugins:
       balance:
         enabled: [Consolidate]

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=policy.schema.json
+# Move pods from on-demand nodes to spot nodes, and drain a node whole or not at all.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 profiles:
@@ -11,6 +12,11 @@ profiles:
             defaultDisabled: [PodsWithEmptyDir]
             extraEnabled: [PodsWithPVCUnlessEnabled]
       - name: CustomPriority
+        args:
+          mode: DrainNode
+          evictionOrder:
+            - {name: on-demand, nodeSelector: {matchLabels: {karpenter.sh/capacity-type: on-demand}}}
+            - {name: spot, nodeSelector: {matchLabels: {karpenter.sh/capacity-type: spot}}}
     plugins:
       balance:
         enabled: [CustomPriority]

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=policy.schema.json
+# Move pods aside for one that has been Pending for five minutes, so that an autoscaler goes first.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 profiles:
@@ -11,6 +12,8 @@ profiles:
             defaultDisabled: [PodsWithEmptyDir]
             extraEnabled: [PodsWithPVCUnlessEnabled]
       - name: MakeRoom
+        args:
+          autoscalerHeadStart: 5m
     plugins:
       balance:
         enabled: [MakeRoom]

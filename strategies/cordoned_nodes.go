@@ -16,8 +16,8 @@ type CordonedNodes struct {
 	policy.Scope
 }
 
-// drainListing is how long kubectl drain gets, after its cordon, to list the node's pods. It
-// refuses a pod that has no controller, which is what a pod is while it surges.
+// drainListing is how long kubectl drain gets, after its cordon, to list the node's pods. It refuses a
+// pod that has no controller, and a surging pod has none on a cluster that guards owner references.
 const drainListing = 3 * time.Second
 
 // Check implements policy.Args.

@@ -39,6 +39,8 @@ type client struct {
 	dialer *connrotation.Dialer
 	// reads counts the times that part of a response has come from the server.
 	reads atomic.Uint64
+	// patient is for a single read of the cluster, which has no informer to try again for it.
+	patient bool
 }
 
 func newClient(config *rest.Config) (c *client, err error) {
@@ -66,6 +68,14 @@ func (c *client) request(k *kind, options metav1.ListOptions) *rest.Request {
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
+func (c *client) page(ctx context.Context, k *kind, options metav1.ListOptions) (runtime.Object, error) {
+	get := func() (runtime.Object, error) { return c.request(k, options).Do(ctx).Get() }
+	if c.patient {
+		return kube.WhileBusy(ctx, get)
+	}
+	return get()
+}
+
 // list reads the latest state of a kind. It shrinks each page before it asks for the
 // next, so that the whole objects are never all in memory. progress may be nil.
 func (c *client) list(ctx context.Context, s *shrinker, progress func(objects int)) (*metainternalversion.List, error) {
@@ -73,7 +83,7 @@ func (c *client) list(ctx context.Context, s *shrinker, progress func(objects in
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, pageTimeout, kube.ErrNoResponse)
 		defer cancel()
-		page, err := c.request(s.kind, options).Do(ctx).Get()
+		page, err := c.page(ctx, s.kind, options)
 		if err != nil {
 			return nil, err
 		}

@@ -19,6 +19,7 @@ func Load(ctx context.Context, config *rest.Config, progress func(pods int)) (*c
 		return nil, err
 	}
 	defer c.dialer.CloseAll()
+	c.patient = true
 
 	updates, podsRead := make(chan Update, len(kinds)+1), make(chan int)
 	group, groupCtx := errgroup.WithContext(ctx)

@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/util/version"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
+
+	"reseat.dev/reseat/internal/kube"
 )
 
 // ServerMinor is Preflight for a command that only calls Load, and so needs no
@@ -17,7 +20,7 @@ func ServerMinor(ctx context.Context, config *rest.Config) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("the kubeconfig can't be used: %w", err)
 	}
-	server, err := serverVersion(ctx, c.RESTClient())
+	server, err := kube.WhileBusy(ctx, func() (*version.Version, error) { return serverVersion(ctx, c.RESTClient()) })
 	if err != nil {
 		return 0, diagnose(config.Host, err)
 	}

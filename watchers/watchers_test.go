@@ -512,6 +512,12 @@ func TestLoad(t *testing.T) {
 			t.Error("the expired Lease or the forbidden kind went unnoticed")
 		}
 
+		s.fail("pods", apierrors.NewTooManyRequests("busy", 1))
+		time.AfterFunc(5*time.Second, func() { s.fail("pods", nil) })
+		if _, err := Load(ctx, config, nil); err != nil {
+			t.Errorf("a server that was busy for a moment ended the read: %v", err)
+		}
+
 		s.fail("pods", forbidden)
 		if _, err := Load(ctx, config, nil); err == nil || !strings.Contains(err.Error(), "may not read pods") {
 			t.Errorf("Load = %v, want it to name the permission", err)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"reseat.dev/reseat/internal/move"
 )
 
@@ -35,14 +37,20 @@ type Held struct {
 }
 
 // GroupHolds sorts holds by reason, with those that won't pass by themselves
-// first. It counts them all, and copies only the few that are shown.
+// first. It counts each pod once, under the hold of the best rank.
 func GroupHolds(all iter.Seq[*move.Held]) []Holds {
 	type tally struct {
 		count int
 		first []*move.Held
 	}
-	tallies := map[move.Reason]*tally{}
+	byPod := map[types.UID]*move.Held{}
 	for held := range all {
+		if other := byPod[held.Pod.UID]; other == nil || move.CompareHeld(held, other) < 0 {
+			byPod[held.Pod.UID] = held
+		}
+	}
+	tallies := map[move.Reason]*tally{}
+	for _, held := range byPod {
 		t := tallies[held.Reason]
 		if t == nil {
 			t = &tally{}

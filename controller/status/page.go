@@ -110,6 +110,12 @@ func newPage(source func() Source) http.Handler {
 	mux.Handle("GET /data/pod", lookup(p, func(ctx context.Context, s Source, query url.Values) (*move.Explanation, error) {
 		return s.ExplainPod(ctx, query.Get("namespace"), query.Get("name"))
 	}))
+	mux.Handle("GET /data/search", lookup(p, func(ctx context.Context, s Source, query url.Values) (*Matches, error) {
+		if s, ok := s.(searcher); ok {
+			return s.Search(ctx, query.Get("text"))
+		}
+		return &Matches{}, nil
+	}))
 	return mux
 }
 

@@ -13,7 +13,9 @@ type Snapshot struct {
 	// Banners are in order of importance.
 	Banners []Banner `json:"banners,omitempty"`
 	// Synced says that the cluster has been read. Until then only Banners is set.
-	Synced     bool `json:"synced"`
+	Synced bool `json:"synced"`
+	// Leading says that this process makes the moves, and so has the holds and the timeline.
+	Leading    bool `json:"leading"`
 	Pods       int  `json:"pods"`
 	Namespaces int  `json:"namespaces"`
 	// Gap is the difference in load between the fullest and the emptiest of the nodes that could share pods.
@@ -27,8 +29,8 @@ type Snapshot struct {
 // Percent is a share from 0 to 100.
 type Percent float64
 
-// PercentOf rounds a share from 0 to 1 to what a bar can show.
-func PercentOf(share float64) Percent { return Percent(math.Round(share*1000) / 10) }
+// PercentOf rounds a share from 0 to 1 as reseat's messages do, so that the two agree.
+func PercentOf(share float64) Percent { return Percent(math.RoundToEven(100 * share)) }
 
 // BannerKind is a state of the whole controller that its operator should know of.
 type BannerKind string
@@ -44,6 +46,8 @@ const (
 	PinsFailing     BannerKind = "pinsFailing"
 	OutOfBalance    BannerKind = "outOfBalance"
 	Standby         BannerKind = "standby"
+	Starting        BannerKind = "starting"
+	PartDryRun      BannerKind = "partDryRun"
 	NoNamespace     BannerKind = "noNamespace"
 	DryRun          BannerKind = "dryRun"
 	OutsideWindow   BannerKind = "outsideWindow"
@@ -79,6 +83,8 @@ const (
 	Cordoned NodeState = "cordoned"
 	Draining NodeState = "draining"
 	Booting  NodeState = "booting"
+	Sick     NodeState = "sick"
+	Tainted  NodeState = "tainted"
 	Settling NodeState = "settling"
 )
 
@@ -98,6 +104,8 @@ type NodeDetail struct {
 	// Awaits is what a settling node is waiting for.
 	Awaits string   `json:"awaits,omitempty"`
 	Taints []string `json:"taints,omitempty"`
+	// Problems are the conditions that make it sick.
+	Problems []string `json:"problems,omitempty"`
 	// MilliCPU and Memory, in bytes, are counted as they are for the load.
 	MilliCPU Share `json:"milliCPU"`
 	Memory   Share `json:"memory"`

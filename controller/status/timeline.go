@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/tracker"
 )
 
 // maxHoldingTriggers bounds the triggers shown that have led to holds alone.
@@ -25,6 +26,8 @@ type Trigger struct {
 // Move is a move that has ended, is in flight, or that a dry run would make.
 type Move struct {
 	move.Record
+	// Standing is zero once the outcome is final.
+	tracker.Standing
 	Rehearsed bool `json:"rehearsed,omitempty"`
 }
 

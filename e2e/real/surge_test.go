@@ -48,7 +48,7 @@ func TestADrainUnderTraffic(t *testing.T) {
 	c.AddNodes(small("n1", "n2", "n3")...)
 	c.Deploy(app()(bed.Deployment("web", 1)).Probe(0).On("n1").Annotate("reseat.dev/surge=true"))
 	c.Budget("web", "web", 1)
-	Install(t, c, "surge: true", "preset: homelab")
+	Install(t, c, "surge: true\npreset: homelab")
 	web := Serve(t, c, "web")
 
 	bed.Exec(t, bed.Tool(t, "kubectl"), []string{"KUBECONFIG=" + c.Plane.Kubeconfig}, "drain", "n1", "--pod-selector=app=web", "--timeout=80s").Succeeds()

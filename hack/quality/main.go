@@ -160,7 +160,9 @@ func placed(ctx context.Context, s scene) (t tally, err error) {
 		}
 	}
 	var provedBest, provedFewest bool
-	if t.best, provedBest, err = solve(ctx, *highs, s.program(-1), *seconds); err != nil {
+	if t.best, provedBest, err = solve(ctx, *highs, s.program(-1, false), *seconds); errors.Is(err, errNoBound) {
+		t.best = len(pending)
+	} else if err != nil {
 		return t, err
 	}
 	t.reached, t.took = len(moves), took
@@ -168,9 +170,14 @@ func placed(ctx context.Context, s scene) (t tally, err error) {
 	for _, count := range moves {
 		t.moves += count
 	}
-	if t.fewest, provedFewest, err = solve(ctx, *highs, s.program(len(moves)), *seconds); !provedBest || !provedFewest {
-		t.unproved = 1
+	if t.fewest, provedFewest, err = solve(ctx, *highs, s.program(len(moves), false), *seconds); err != nil && !errors.Is(err, errNoBound) {
+		return t, err
 	}
+	if provedBest && provedFewest {
+		return t, nil
+	}
+	atLeast, _, err := solve(ctx, *highs, s.program(len(moves), true), *seconds)
+	t.fewest, t.unproved = max(t.fewest, atLeast), 1
 	return t, err
 }
 

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -18,7 +20,8 @@ import (
 // program writes the scene as a mixed-integer program in the LP format. Pods of one size are alike, so it counts
 // those that leave and enter each node. A move is direct: its pod fits where it goes before any other has left.
 // With atLeast below zero it places the most Pending pods, and otherwise that many in the fewest moves.
-func (s *scene) program(atLeast int) string {
+// If relaxed, a pod that leaves needs no other node. That is far easier to solve, and its optimum bounds the true one.
+func (s *scene) program(atLeast int, relaxed bool) string {
 	var sizes []amount
 	for _, n := range s.Nodes {
 		sizes = append(sizes, n.Pods...)
@@ -48,7 +51,7 @@ func (s *scene) program(atLeast int) string {
 				balance[j] += " - " + name
 				moves.WriteString(" + " + name)
 			}
-			if n.used().plus(size).within(n.Size) {
+			if !relaxed && n.used().plus(size).within(n.Size) {
 				balance[j] += " + " + variable("enter", j, maxPods, size, "+")
 			}
 		}
@@ -68,7 +71,9 @@ func (s *scene) program(atLeast int) string {
 		}
 	}
 	for _, row := range balance {
-		fmt.Fprintf(&rows, "%s = 0\n", row)
+		if !relaxed {
+			fmt.Fprintf(&rows, "%s = 0\n", row)
+		}
 	}
 	for j, row := range demand {
 		fmt.Fprintf(&rows, "%s <= %d\n", row, count(s.Pending, wanted[j]))
@@ -87,6 +92,8 @@ func count(pods []amount, size amount) int {
 	return len(slices.DeleteFunc(slices.Clone(pods), func(pod amount) bool { return pod != size }))
 }
 
+var errNoBound = errors.New("HiGHS ran out of time before it proved a bound")
+
 var dualBound = regexp.MustCompile(`Dual bound\s+(-?[\d.e+]+)`)
 
 // solve returns the bound that HiGHS has proved, and whether it also found a solution that reaches it.
@@ -103,7 +110,9 @@ func solve(ctx context.Context, highs, program string, seconds int) (bound int, 
 	command.Dir = dir
 	out, err := command.CombinedOutput() // running out of time is an exit code too
 	match := dualBound.FindSubmatch(out)
-	if match == nil {
+	if match == nil && bytes.Contains(out, []byte("Time limit reached")) {
+		return 0, false, errNoBound
+	} else if match == nil {
 		return 0, false, fmt.Errorf("HiGHS proved no bound: %w: %s", cmp.Or(err, io.ErrUnexpectedEOF), out)
 	}
 	value, err := strconv.ParseFloat(string(match[1]), 64)

@@ -120,7 +120,7 @@ func evaluate(ctx *rules.Context, proposal strategies.Proposal, proposed bool) *
 		{ID: "scope", Rule: "within the policy's scope", Obstacle: exclusion},
 	}
 	for _, rule := range rules.All {
-		result := move.RuleResult{ID: rule.ID, Rule: rule.Text, Skipped: rule.NeedsProposal && !proposed}
+		result := move.RuleResult{ID: rule.ID, Rule: rule.Text, Question: rule.Question, Skipped: rule.NeedsProposal && !proposed}
 		if !result.Skipped {
 			result.Obstacle = rule.Check(ctx, v.candidate).Obstacle()
 		}

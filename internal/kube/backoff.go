@@ -60,3 +60,18 @@ func Sleep(ctx context.Context, d time.Duration) {
 	case <-time.After(d):
 	}
 }
+
+// busyTries make a command give up on an overloaded server after about half a minute.
+const busyTries = 10
+
+// WhileBusy repeats a request that the server turns away with a 429.
+func WhileBusy[T any](ctx context.Context, request func() (T, error)) (T, error) {
+	delays := NewBackoff(500 * time.Millisecond)
+	for try := 1; ; try++ {
+		answer, err := request()
+		if !apierrors.IsTooManyRequests(err) || try == busyTries {
+			return answer, err
+		}
+		delays.Wait(ctx, err)
+	}
+}

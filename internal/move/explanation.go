@@ -97,9 +97,10 @@ type StrategyOpinion struct {
 // RuleResult is one rule's answer. If no strategy wants the pod moved, it is the
 // answer that an optional move would get.
 type RuleResult struct {
-	// ID is stable. Rule is for people.
-	ID   string `json:"id"`
-	Rule string `json:"rule"`
+	// ID and Rule are stable. Question is for people, and may be reworded.
+	ID       string `json:"id"`
+	Rule     string `json:"rule"`
+	Question string `json:"question"`
 	// Obstacle is nil if the rule lets the pod go.
 	Obstacle *Obstacle `json:"obstacle,omitempty"`
 	// Skipped marks a rule that has nothing to judge unless a strategy wants a move.

@@ -9,6 +9,9 @@ import (
 	"github.com/robfig/cron/v3"
 )
 
+// chartInterval is the deschedulingInterval of upstream's chart.
+const chartInterval = 5 * time.Minute
+
 // readChart takes from the Helm values around a policy the few that bear on evictions.
 func (l *loader) readChart(values *node) {
 	for _, n := range values.entries() {
@@ -44,6 +47,9 @@ func (l *loader) chartPeriod(values *node) time.Duration {
 			return 0
 		}
 		return period
+	}
+	if values.get("kind").value() == "Deployment" {
+		return chartInterval
 	}
 	if schedule.value() == "" {
 		return 0

@@ -112,7 +112,6 @@ func (l *loader) readDocument(root *node) *document {
 			l.warn(n, n.key+": 0 allows no eviction at all", "remove the key for no limit")
 		}
 	}
-	l.differs("Pods move when the cluster changes, not on a timer, and only in namespaces annotated reseat.dev/enabled (see --namespace-mode).")
 	l.differs("A pod moves only if its replacement is predicted to land where that helps, whatever nodeFit says.")
 	l.differs("A workload loses at most max(1, 10%) of its replicas at a time, with or without a PodDisruptionBudget.")
 	if cmp.Or(doc.MaxPerNode, doc.MaxPerNamespace, doc.MaxTotal) != nil {

@@ -56,7 +56,7 @@ func cleanForms(t testing.TB) map[string]string {
 		"a ConfigMap that was applied": configMap + "  policy.yaml: |\n" + indent(clean, 4) + fmt.Sprintf("metadata: {annotations: {last-applied: %q}}\n", withTop("")),
 		"a List":                       "apiVersion: v1\nkind: List\nitems:\n-\n" + indent(configMap+"  policy.yaml: |\n"+indent(clean, 4), 2),
 		"several documents":            "---\n# nothing\n---\nkind: KubeSchedulerConfiguration\nprofiles: [{}]\n---\n" + clean + "...\n---\nkind: Service\n",
-		"Helm values":                  "kind: Deployment\nnodeSelector: {a: b}\nimage: {tag: '${TAG}'}\ncmdOptions: {v: 3, dry-run: false}\nsuspend: false\n" + values,
+		"Helm values":                  "kind: CronJob\nnodeSelector: {a: b}\nimage: {tag: '${TAG}'}\ncmdOptions: {v: 3, dry-run: false}\nsuspend: false\n" + values,
 		"a subchart's values":          "global: {}\nprofiles: [dev]\ndescheduler:\n" + indent(values, 2),
 		"values that unset strategies": values + "  strategies: null\n",
 		"a HelmRelease":                "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec:\n  values:\n" + indent(values, 4),
@@ -132,6 +132,7 @@ func TestTheChartsOwnValues(t *testing.T) {
 	}{
 		`schedule: "*/15 * * * *"`: {window: 15 * time.Minute},
 		`schedule: "*/7 * * * *"`:  {window: 7 * time.Minute},
+		"kind: Deployment":         {window: 5 * time.Minute},
 		`schedule: "@hourly"`:      {window: time.Hour},
 		"kind: Deployment\nschedule: '0 * * * *'\ndeschedulingInterval: 10m": {window: 10 * time.Minute},
 		"kind: CronJob\nschedule: '0 * * * *'\ndeschedulingInterval: 10m":    {window: time.Hour},
@@ -149,6 +150,29 @@ func TestTheChartsOwnValues(t *testing.T) {
 				t.Errorf("limitWindow is %s, want %s", p.Limits.Window, tc.window)
 			}
 		})
+	}
+}
+
+func TestWhatHelmWouldMergeIntoAnOldChartsValuesIsSaid(t *testing.T) {
+	const others = "2: warning: does not add the chart's strategies"
+	inValues := func(strategy string) string { return "deschedulerPolicy:\n  strategies:\n    " + strategy }
+	const thresholds = "nodeResourceUtilizationThresholds: {thresholds: {cpu: 20, memory: 20, pods: 20}, targetThresholds: {cpu: 50, memory: 50, pods: 50}}"
+	for _, tc := range []struct {
+		text, meant string
+		problems    []string
+	}{
+		{inValues(taints + ": {enabled: true}"), withParams(taints, ""), []string{others}},
+		{inValues(lnu + ": {enabled: true}"), withParams(lnu, thresholds), []string{others, "3: warning: the chart's thresholds: {cpu: 20"}},
+		{
+			inValues(lnu + ": {enabled: true, params: {nodeResourceUtilizationThresholds: {" + bounds + "}}}"),
+			withParams(lnu, "nodeResourceUtilizationThresholds: {"+bounds+"}"), []string{others, "3: warning: thresholds.memory: 20"},
+		},
+	} {
+		p, problems := load(tc.text)
+		wantProblems(t, problems, tc.problems...)
+		if p == nil || convert(t, p) != convert(t, mustLoad(t, tc.meant)) {
+			t.Errorf("%s\nis not read as\n%s", tc.text, tc.meant)
+		}
 	}
 }
 

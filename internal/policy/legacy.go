@@ -60,7 +60,7 @@ func (l *loader) readStrategies(strategies *node, evictorKeys []*node) {
 	for _, entry := range l.catalog {
 		if n := enabled[entry.Name]; n != nil {
 			args := l.legacyArgs(entry, n)
-			evictor := legacyEvictor(args)
+			evictor := l.legacyEvictor(args)
 			evictor.children = append(evictor.children, evictorKeys...)
 			l.addProfile(Profile{
 				Name:       "strategy-" + entry.Name + "-profile",
@@ -132,10 +132,14 @@ func (l *loader) legacyArgs(entry Entry, strategy *node) *node {
 }
 
 // legacyEvictor moves out of args what v1alpha2 gives to the evictor.
-func legacyEvictor(args *node) *node {
+func (l *loader) legacyEvictor(args *node) *node {
 	evictor, threshold := newMap("", args.line), newMap("priorityThreshold", args.line)
 	if n := args.take("nodeFit"); n != nil {
 		evictor.children = append(evictor.children, n)
+	}
+	if n := args.get("priorityThreshold"); n.is(mapNode) && !args.has("thresholdPriority") && !args.has("thresholdPriorityClassName") {
+		l.warn(n, "priorityThreshold is a key of "+currentVersion+", and is honoured here too", "write thresholdPriority or thresholdPriorityClassName")
+		threshold = args.take(n.key)
 	}
 	for _, rename := range [][2]string{{"thresholdPriority", "value"}, {"thresholdPriorityClassName", "name"}} {
 		if n := args.take(rename[0]); n != nil {

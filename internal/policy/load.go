@@ -115,6 +115,9 @@ func (l *loader) read(found *located) {
 	if l.policy.Format == Koordinator {
 		l.readKoordinator(root)
 	} else {
+		if found.chart != nil {
+			l.inheritFromChart(root.get("strategies"))
+		}
 		l.readUpstream(root)
 	}
 	l.readChart(found.chart)

@@ -151,7 +151,7 @@ func (l *loader) unknownPlugin(ref pluginRef, enabled bool) {
 func (l *loader) readProfiles(specs []profileSpec, list *node) {
 	for i := range specs {
 		spec := &specs[i]
-		configs := l.configsByName(spec.PluginConfig)
+		configs := l.configsByName(spec.PluginConfig, &spec.Plugins)
 		profile := Profile{Name: spec.Name, NodeSelector: spec.NodeSelector, DryRun: spec.DryRun, Windows: spec.Windows}
 		profile.Limits = Limits{PerNode: spec.MaxPerNode, PerNamespace: spec.MaxPerNamespace, Total: spec.MaxTotal, Window: spec.LimitWindow}
 		l.readEvictors(&profile, &spec.Plugins, configs, list.item(i))
@@ -198,14 +198,17 @@ func (l *loader) addProfile(profile Profile, at *node) {
 	l.policy.Profiles = append(l.policy.Profiles, profile)
 }
 
-func (l *loader) configsByName(list []pluginConfig) map[string]pluginConfig {
+func (l *loader) configsByName(list []pluginConfig, plugins *pluginsSpec) map[string]pluginConfig {
 	configs := map[string]pluginConfig{}
 	for _, config := range list {
 		name := config.Name.name
 		first, repeated := configs[name]
 		switch {
 		case !slices.Contains(l.pluginNames(), name):
-			l.unknownPlugin(config.Name, false)
+			// One that is enabled gets its error there.
+			if !slices.ContainsFunc(slices.Concat(plugins.Deschedule.Enabled, plugins.Balance.Enabled), refersTo(name)) {
+				l.unknownPlugin(config.Name, false)
+			}
 		case repeated:
 			// Upstream lets the first win. That is safe unless the second adds a restriction.
 			adds := slices.ContainsFunc(config.Args.children, func(n *node) bool {

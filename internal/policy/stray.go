@@ -123,7 +123,11 @@ func (l *loader) words() map[string]*word {
 	}
 	l.vocabulary = map[string]*word{}
 	l.learn(reflect.TypeFor[document](), "at the top level")
-	l.learn(reflect.TypeFor[evictorArgs](), "in the args of "+defaultEvictor)
+	evictorHome := "in the args of " + defaultEvictor
+	if l.policy.Format == Legacy {
+		evictorHome += ", which " + legacyVersion + " lacks: take it out, run reseat convert, and add it to the result"
+	}
+	l.learn(reflect.TypeFor[evictorArgs](), evictorHome)
 	l.learn(reflect.TypeFor[selectorSpec](), "under a labelSelector")
 	for _, entry := range l.catalog {
 		l.learn(reflect.TypeOf(entry.New()), "in the args of "+entry.Name)

@@ -25,6 +25,8 @@ type node struct {
 	line     int
 	text     string
 	children []*node
+	// tag is a scalar's type as YAML reads it. A policy's fields go by the text alone.
+	tag string
 
 	// textAt places the lines of a scalar that holds a document of its own.
 	textAt position
@@ -189,7 +191,7 @@ func (b *treeBuilder) build(y *yaml.Node, depth int, aliased bool) *node {
 		return b.build(y.Alias, depth+1, true)
 	case yaml.ScalarNode:
 		if y.ShortTag() != "!!null" {
-			n.kind, n.text = scalarNode, y.Value
+			n.kind, n.text, n.tag = scalarNode, y.Value, y.ShortTag()
 			n.textAt = position{n.line, b.at.pinned || y.Style&yaml.LiteralStyle == 0}
 		}
 	case yaml.SequenceNode:

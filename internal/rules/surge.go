@@ -4,6 +4,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
@@ -88,8 +89,12 @@ func surgeObstacle(ctx *Context, pod *cluster.Pod) *move.Hold {
 		return cannot("reseat runs without --surge").Fixf("pass --surge and grant patch on pods, as the chart's value surge does")
 	case method(ctx, pod) == move.SoftEvict:
 		return cannot("its evictionPolicy leaves removing it to others").Fixf("set evictionPolicy: Eviction")
-	case deployment == nil || ctx.Cluster.Owner(pod.OwnerKey()) == nil:
+	case len(pod.Owner.Name) == validation.DNS1123SubdomainMaxLength:
+		return cannot("its Deployment's name is so long that the ReplicaSet's may hold only part of it").Fixf("give the Deployment a name of at most 240 characters")
+	case !ctx.Cluster.Readable(cluster.KindDeployment) || !ctx.Cluster.Readable(cluster.KindReplicaSet):
 		return cannot("reseat can't read %s and its ReplicaSet", workload).Fixf("grant list and watch on deployments and replicasets")
+	case deployment == nil || ctx.Cluster.Owner(pod.OwnerKey()) == nil:
+		return cannot("reseat finds no %s with the ReplicaSet %s", workload, pod.Owner.Name)
 	case !deployment.CanSurge:
 		return cannot("%s allows no extra pod", workload).Fixf("give it the strategy RollingUpdate with maxSurge above 0")
 	}

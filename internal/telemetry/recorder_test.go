@@ -225,24 +225,26 @@ func TestWhereSpansGo(t *testing.T) {
 		env     map[string]string
 		want    string
 	}{
-		"nowhere by default":          {want: "off"},
-		"the flag means plain gRPC":   {options: TracingOptions{Endpoint: "c:1"}, want: "grpc http://c:1"},
-		"a CA means TLS":              {options: TracingOptions{Endpoint: "c:1", CAFile: "ca"}, want: "grpc https://c:1"},
-		"port 4318 means HTTP":        {options: TracingOptions{Endpoint: "c:4318"}, want: "http/protobuf http://c:4318/v1/traces"},
-		"a URL keeps its path":        {options: TracingOptions{Endpoint: "https://c/x", Protocol: protocolHTTP}, want: "http/protobuf https://c/x"},
-		"the variable means HTTP":     {env: map[string]string{endpoint: "http://c:1"}, want: "http/protobuf <nil>"},
-		"port 4317 means gRPC":        {env: map[string]string{endpoint: "http://c:4317"}, want: "grpc <nil>"},
-		"a named protocol wins":       {env: map[string]string{endpoint: "http://c:4318", protocol: "grpc"}, want: "grpc <nil>"},
-		"the SDK can be switched off": {env: map[string]string{endpoint: "http://c:1", "OTEL_SDK_DISABLED": "true"}, want: "off"},
-		"JSON is refused":             {env: map[string]string{endpoint: "http://c:1", protocol: "http/json"}, want: "refused"},
-		"the variable needs a scheme": {env: map[string]string{endpoint: "c:4317"}, want: "refused"},
+		"nowhere by default":             {want: "off"},
+		"the flag means plain gRPC":      {options: TracingOptions{Endpoint: "c:1"}, want: "grpc http://c:1"},
+		"a CA means TLS":                 {options: TracingOptions{Endpoint: "c:1", CAFile: "ca"}, want: "grpc https://c:1"},
+		"port 4318 means HTTP":           {options: TracingOptions{Endpoint: "c:4318"}, want: "http/protobuf http://c:4318/v1/traces"},
+		"a URL keeps its path":           {options: TracingOptions{Endpoint: "https://c/x", Protocol: protocolHTTP}, want: "http/protobuf https://c/x"},
+		"the variable means HTTP":        {env: map[string]string{endpoint: "http://c:1"}, want: "http/protobuf <nil>"},
+		"port 4317 means gRPC":           {env: map[string]string{endpoint: "http://c:4317"}, want: "grpc <nil>"},
+		"a named protocol wins":          {env: map[string]string{endpoint: "http://c:4318", protocol: "grpc"}, want: "grpc <nil>"},
+		"the SDK can be switched off":    {env: map[string]string{endpoint: "http://c:1", "OTEL_SDK_DISABLED": "true"}, want: "off"},
+		"an unknown protocol is ignored": {env: map[string]string{endpoint: "http://c:1", protocol: "http/json"}, want: "http/protobuf <nil>"},
+		"a protocol in capitals":         {env: map[string]string{endpoint: "http://c:1", protocol: "GRPC"}, want: "grpc <nil>"},
+		"gRPC needs no scheme":           {env: map[string]string{endpoint: "c:1"}, want: "grpc <nil>c:1"},
+		"HTTP needs one":                 {env: map[string]string{endpoint: "c:4318"}, want: "refused"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, key := range []string{endpoint, protocol, "OTEL_SDK_DISABLED", "OTEL_TRACES_EXPORTER", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"} {
 				t.Setenv(key, tc.env[key])
 			}
-			chosen, target, err := tc.options.collector()
-			got := fmt.Sprintf("%s %v", chosen, target)
+			c, err := tc.options.collector()
+			got := fmt.Sprintf("%s %v%s", c.protocol, c.url, c.hostPort)
 			if !tc.options.wanted() {
 				got = "off"
 			} else if err != nil {

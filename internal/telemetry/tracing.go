@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
@@ -60,15 +61,16 @@ func StartTracing(ctx context.Context, options *TracingOptions) (*Tracing, error
 	if !options.wanted() {
 		return nil, nil
 	}
+	logger, seldom := klog.FromContext(ctx), &rate.Sometimes{Interval: 5 * time.Minute}
+	otel.SetLogger(logr.New(settingsLog{logger}))
 	exporter, err := options.exporter(ctx)
 	if err != nil {
 		return nil, err
 	}
 	described, err := options.resource(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("reading OTEL_RESOURCE_ATTRIBUTES: %w", err)
+		logger.Info("Spans are sent without the entries of OTEL_RESOURCE_ATTRIBUTES that can't be read", "detail", err)
 	}
-	logger, seldom := klog.FromContext(ctx), &rate.Sometimes{Interval: 5 * time.Minute}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
 		seldom.Do(func() { logger.Error(err, "Spans are being dropped; evictions are not affected") })
 	}))
@@ -99,55 +101,75 @@ func (o *TracingOptions) wanted() bool {
 	if o.Endpoint != "" {
 		return true
 	}
-	exporter := os.Getenv("OTEL_TRACES_EXPORTER")
+	exporter := strings.ToLower(os.Getenv("OTEL_TRACES_EXPORTER"))
 	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || exporter == "none" {
 		return false
 	}
 	return exporter == "otlp" || otlpEnv("ENDPOINT") != ""
 }
 
-// collector resolves the protocol, and Endpoint as a URL. That is nil if the
-// environment names the collector, which the exporters read for themselves.
-func (o *TracingOptions) collector() (protocol string, target *url.URL, err error) {
-	address, usual := otlpEnv("ENDPOINT"), protocolHTTP
-	if o.Endpoint != "" {
-		address, usual = o.Endpoint, protocolGRPC
-		if !strings.Contains(address, "://") {
-			address = "http://" + address
-		}
+// collector is where spans go.
+type collector struct {
+	protocol string
+	// url is set if Endpoint names the collector, and hostPort if the environment does so without a scheme.
+	// With neither, the exporters read the environment for themselves.
+	url      *url.URL
+	hostPort string
+	// ignored is a protocol that was asked for, and that reseat doesn't speak.
+	ignored string
+}
+
+func (o *TracingOptions) collector() (c collector, err error) {
+	address, usual := cmp.Or(o.Endpoint, otlpEnv("ENDPOINT")), protocolHTTP
+	bare := address != "" && !strings.Contains(address, "://")
+	if bare || o.Endpoint != "" {
+		usual = protocolGRPC
+	}
+	if bare {
+		address = "http://" + address
 	}
 	// The messages don't repeat the address, which may hold a password.
 	parsed, err := url.Parse(address)
 	if address != "" && (err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https") {
-		return "", nil, errors.New("the collector's endpoint must be an http or https URL; the flag also takes host:port")
+		return c, errors.New("the collector's endpoint must be an http or https URL, or host:port")
 	}
-	byPort := map[string]string{"4317": protocolGRPC, "4318": protocolHTTP}
-	protocol = cmp.Or(o.Protocol, otlpEnv("PROTOCOL"), byPort[parsed.Port()], usual)
-	if protocol != protocolGRPC && protocol != protocolHTTP {
-		return "", nil, fmt.Errorf("the OTLP protocol %q is not supported: use %s or %s", protocol, protocolGRPC, protocolHTTP)
+	// The specification has the case of a value ignored, and an unknown value too.
+	if c.protocol = strings.ToLower(cmp.Or(o.Protocol, otlpEnv("PROTOCOL"))); c.protocol != protocolGRPC && c.protocol != protocolHTTP {
+		byPort := map[string]string{"4317": protocolGRPC, "4318": protocolHTTP}
+		c.ignored, c.protocol = c.protocol, cmp.Or(byPort[parsed.Port()], usual)
 	}
-	if o.Endpoint == "" {
-		return protocol, nil, nil
+	switch {
+	case o.Endpoint != "":
+		if c.url = parsed; o.CAFile != "" {
+			c.url.Scheme = "https"
+		}
+		if c.protocol == protocolHTTP && strings.Trim(parsed.Path, "/") == "" {
+			c.url.Path = "/v1/traces"
+		}
+	case bare && c.protocol == protocolHTTP:
+		return c, errors.New("over HTTP, OTEL_EXPORTER_OTLP_ENDPOINT must begin with http:// or https://")
+	case bare:
+		c.hostPort = parsed.Host
 	}
-	if o.CAFile != "" {
-		parsed.Scheme = "https"
-	}
-	if protocol == protocolHTTP && strings.Trim(parsed.Path, "/") == "" {
-		parsed.Path = "/v1/traces"
-	}
-	return protocol, parsed, nil
+	return c, nil
 }
 
 func (o *TracingOptions) exporter(ctx context.Context) (sdktrace.SpanExporter, error) {
-	protocol, target, err := o.collector()
+	c, err := o.collector()
 	if err != nil {
 		return nil, err
 	}
+	if c.ignored != "" {
+		klog.FromContext(ctx).Info("Ignoring an OTLP protocol that is neither grpc nor http/protobuf", "protocol", c.ignored, "using", c.protocol)
+	}
 	var overGRPC []otlptracegrpc.Option
 	var overHTTP []otlptracehttp.Option
-	if target != nil {
-		overGRPC = append(overGRPC, otlptracegrpc.WithEndpointURL(target.String()))
-		overHTTP = append(overHTTP, otlptracehttp.WithEndpointURL(target.String()))
+	if c.url != nil {
+		overGRPC = append(overGRPC, otlptracegrpc.WithEndpointURL(c.url.String()))
+		overHTTP = append(overHTTP, otlptracehttp.WithEndpointURL(c.url.String()))
+	}
+	if c.hostPort != "" { // with TLS, unless OTEL_EXPORTER_OTLP_INSECURE is true
+		overGRPC = append(overGRPC, otlptracegrpc.WithEndpoint(c.hostPort))
 	}
 	if o.CAFile != "" {
 		roots, err := certutil.NewPool(o.CAFile)
@@ -158,7 +180,7 @@ func (o *TracingOptions) exporter(ctx context.Context) (sdktrace.SpanExporter, e
 		overGRPC = append(overGRPC, otlptracegrpc.WithTLSCredentials(credentials.NewTLS(trust)))
 		overHTTP = append(overHTTP, otlptracehttp.WithTLSClientConfig(trust))
 	}
-	if protocol == protocolHTTP {
+	if c.protocol == protocolHTTP {
 		return otlptracehttp.New(ctx, overHTTP...)
 	}
 	return otlptracegrpc.New(ctx, overGRPC...)
@@ -177,3 +199,18 @@ func (o *TracingOptions) resource(ctx context.Context) (*resource.Resource, erro
 		resource.WithAttributes(attribute.String("service.name", o.Program), attribute.String("service.version", o.Version)),
 		resource.WithFromEnv(), resource.WithAttributes(given...))
 }
+
+// settingsLog passes on the SDK's complaints about its variables, but not their values, which may be tokens.
+type settingsLog struct{ logger klog.Logger }
+
+func (l settingsLog) Error(_ error, step string, _ ...any) {
+	if step != "parse url" { // collector has checked the endpoint, and accepts more than the SDK does
+		l.logger.Info("Ignoring an OTEL_* variable that can't be read", "step", step)
+	}
+}
+
+func (settingsLog) Init(logr.RuntimeInfo)            {}
+func (settingsLog) Enabled(int) bool                 { return false }
+func (settingsLog) Info(int, string, ...any)         {}
+func (l settingsLog) WithValues(...any) logr.LogSink { return l }
+func (l settingsLog) WithName(string) logr.LogSink   { return l }

@@ -31,6 +31,8 @@ type trackedMove struct {
 	replacement *cluster.Pod
 	// relapse is why a strategy wants the replacement gone as well, or "".
 	relapse string
+	// waitingOn is the detail of its outlook.
+	waitingOn string
 	// record is the move as it was last reported, once it has left flight.
 	record move.Record
 }

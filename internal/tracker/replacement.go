@@ -49,7 +49,7 @@ func (t *Tracker) reviewEvicted(m *trackedMove, now time.Time, progress *Progres
 		// Past its grace period the old pod is stuck. That is plain only if it has a finalizer, or the replacement exists.
 		blocked = progress.waitsUntil(m.Left.Add(m.Allowance.Stop+t.stepTimeout()), now) || len(old.Finalizers()) == 0 && m.Outlook == move.NeverCreated
 	}
-	if blocked {
+	if m.waitingOn = v.detail; blocked {
 		m.OldPodGone = time.Time{}
 	} else if m.OldPodGone.IsZero() {
 		m.OldPodGone, progress.Changed = now, true

@@ -38,6 +38,7 @@ func (t *Tracker) reviewSurging(m *trackedMove, now time.Time, progress *Progres
 	}
 	v := t.judgeSurge(m, now)
 	t.noteOutlook(m, v, now, progress)
+	m.waitingOn = v.detail
 	deadline := m.surge.releasedAt.Add(t.surgeTimeout(m))
 	if t.surgeIsStuck(m) {
 		deadline = move.Earliest(deadline, t.overdueAt(m))

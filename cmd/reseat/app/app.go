@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"reseat.dev/reseat/cmd/reseat/terminal"
 	"reseat.dev/reseat/internal/policy"
 	"reseat.dev/reseat/strategies"
 )
@@ -20,6 +21,8 @@ import (
 type program struct {
 	version string
 	catalog policy.Catalog
+	// upstream says that the program runs under upstream's name, with its defaults.
+	upstream bool
 	// err is what is wrong with the options.
 	err error
 }
@@ -46,6 +49,7 @@ func commandFor(path string, options ...Option) *cobra.Command {
 	}
 	switch strings.TrimSuffix(filepath.Base(path), ".exe") {
 	case upstreamName:
+		p.upstream = true
 		return p.newDropInCommand()
 	case pluginName:
 		return p.newPluginCommand()
@@ -62,7 +66,7 @@ func Run(cmd *cobra.Command) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := cmd.ExecuteContext(ctx); err != nil {
-		cmd.PrintErrln("reseat:", err)
+		cmd.PrintErrln("reseat:", terminal.CleanLines(err.Error()))
 		return 1
 	}
 	return 0

@@ -71,7 +71,7 @@ the state lifts a pause. While a leader renews the Lease, only scheduling gates 
 func (c *cleanup) run(cmd *cobra.Command) error {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*c.leaderTimeout+cleanupTimeout)
 	defer cancel()
-	namespace, err := c.where.findOne(ctx, c.client)
+	namespace, _, err := c.where.findOne(ctx, c.client)
 	if err != nil {
 		return err
 	}

@@ -64,10 +64,10 @@ func (e *election) validate() error {
 	return nil
 }
 
-// run calls lead for each term. Without an election that is once, with a nil Term.
-func (e *election) run(ctx context.Context, config *rest.Config, stateNamespace string, lead func(context.Context, *controller.Term) error) error {
+// run has the controller lead for each term. Without an election that is once, with a nil Term.
+func (e *election) run(ctx context.Context, config *rest.Config, stateNamespace string, c *controller.Controller) error {
 	if !e.enabled {
-		return lead(ctx, nil)
+		return c.Lead(ctx, nil)
 	}
 	client, err := coordinationclient.NewForConfig(config)
 	if err != nil {
@@ -76,5 +76,5 @@ func (e *election) run(ctx context.Context, config *rest.Config, stateNamespace 
 	host, _ := os.Hostname() // the UUID alone tells processes apart
 	options := e.options
 	options.Namespace, options.Identity = cmp.Or(options.Namespace, stateNamespace), host+"_"+string(uuid.NewUUID())
-	return controller.Elect(ctx, client, options, lead)
+	return c.Elect(ctx, client, options)
 }

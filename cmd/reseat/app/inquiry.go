@@ -96,22 +96,11 @@ func (q *inquiry) answer(cmd *cobra.Command, ask func(*report.Situation) (docume
 	case <-cmd.Context().Done():
 		return errors.New("interrupted")
 	case err := <-done:
-		if err != nil {
-			return cleanError{err}
+		if err != nil { // it may quote the cluster or a file
+			return errors.New(terminal.CleanLines(err.Error()))
 		}
 	}
 	return q.output.print(cmd.OutOrStdout(), doc)
-}
-
-// cleanError keeps a message that quotes the cluster or a file from steering the terminal.
-type cleanError struct{ error }
-
-func (e cleanError) Error() string {
-	lines := strings.Split(e.error.Error(), "\n")
-	for i, line := range lines {
-		lines[i] = terminal.Clean(line)
-	}
-	return strings.Join(lines, "\n")
 }
 
 func (q *inquiry) situation(cmd *cobra.Command) (*report.Situation, error) {
@@ -187,9 +176,12 @@ func (q *inquiry) readCluster(ctx context.Context, s *report.Situation) error {
 	if err != nil {
 		return err
 	}
-	namespace, err := q.installation.findOne(ctx, client)
+	namespace, stray, err := q.installation.findOne(ctx, client)
 	if err != nil {
 		return err
+	}
+	if stray.Paused {
+		s.Warnf("a pause was set in %s before reseat was installed in %s, which doesn't see it: run reseat pause again, or reseat resume", defaultStateNamespace(), namespace)
 	}
 	published, err := state.NewStore(client.CoreV1(), namespace).Read(ctx)
 	return q.takeState(s, namespace, published, err)

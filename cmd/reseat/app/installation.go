@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -44,16 +45,23 @@ func (i *installation) find(ctx context.Context, client kube.Client) (namespaces
 	return namespaces, false, err
 }
 
-// findOne is find, for a command that must not act on several installations.
-func (i *installation) findOne(ctx context.Context, client kube.Client) (string, error) {
+// findOne is find, for a command that must not act on several installations. A pause that came before
+// the install has left a ConfigMap in the default namespace. That is no installation, and is returned as stray.
+func (i *installation) findOne(ctx context.Context, client kube.Client) (namespace string, stray state.Pause, err error) {
 	namespaces, _, err := i.find(ctx, client)
 	if err != nil {
-		return "", err
+		return "", stray, err
+	}
+	if at := slices.Index(namespaces, defaultStateNamespace()); at >= 0 && len(namespaces) > 1 {
+		// Every controller that has run has published its policy.
+		if found, err := state.NewStore(client.CoreV1(), namespaces[at]).Read(ctx); err == nil && found.Policy == "" && !found.TooLarge {
+			namespaces, stray = slices.Delete(namespaces, at, at+1), found.Pause
+		}
 	}
 	if len(namespaces) > 1 {
-		return "", fmt.Errorf("reseat has state in several namespaces: pass --state-namespace with one of [%s]", strings.Join(namespaces, ", "))
+		return "", stray, fmt.Errorf("reseat has state in several namespaces: pass --state-namespace with one of [%s]", strings.Join(namespaces, ", "))
 	}
-	return namespaces[0], nil
+	return namespaces[0], stray, nil
 }
 
 func (c *connection) clientset() (kube.Client, error) {

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
+
+	"reseat.dev/reseat/cmd/reseat/terminal"
 )
 
 // logging is the flags that shape the log.
@@ -47,11 +49,19 @@ func (l *logging) logger(out io.Writer) (klog.Logger, error) {
 	}
 	switch l.format {
 	case "text":
-		return textlogger.NewLogger(textlogger.NewConfig(textlogger.Verbosity(l.verbosity), textlogger.Output(out))), nil
+		return textlogger.NewLogger(textlogger.NewConfig(textlogger.Verbosity(l.verbosity), textlogger.Output(cleanWriter{out}))), nil
 	case "json":
 		return logr.FromSlogHandler(slog.NewJSONHandler(out, &slog.HandlerOptions{Level: slog.Level(-l.verbosity), ReplaceAttr: readableJSON})), nil
 	}
 	return klog.Logger{}, fmt.Errorf("--logging-format is %q, and must be text or json", l.format)
+}
+
+// cleanWriter is needed because klog quotes a value only if it has no line break.
+type cleanWriter struct{ io.Writer }
+
+func (w cleanWriter) Write(entry []byte) (int, error) {
+	_, err := io.WriteString(w.Writer, terminal.CleanLines(string(entry)))
+	return len(entry), err
 }
 
 // readableJSON writes durations and the like as the text log does, and gives every

@@ -28,3 +28,15 @@ func TestLogFormats(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueOfSeveralLinesStaysTextInTheLog(t *testing.T) {
+	var out strings.Builder
+	logger, err := (&logging{format: "text"}).logger(&out)
+	if err != nil {
+		t.Fatal(err)
+	}
+	logger.Info("Paused", "reason", "a\x1b[2J\r\nI0101 forged\u202e")
+	if got := out.String(); !strings.Contains(got, "\ta\\x1b[2J\\r\n\tI0101 forged\\u202e\n") {
+		t.Errorf("got %q", got)
+	}
+}

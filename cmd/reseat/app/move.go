@@ -55,7 +55,11 @@ all have moved, and otherwise 1 with the reason for each pod that is held.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			namespace, name, qualified := strings.Cut(args[0], "/")
 			if !qualified {
-				namespace, name = cmp.Or(m.namespace, m.conn.namespace()), args[0]
+				name = namespace
+			}
+			// kubectl get -o name prints pod/NAME. In a namespace called pod, --namespace says so.
+			if !qualified || namespace == "pod" || namespace == "pods" {
+				namespace = cmp.Or(m.namespace, m.conn.namespace())
 			}
 			if cmd.Flags().Changed("to") && m.to == "" {
 				return errors.New("--to needs the name of a node")
@@ -70,7 +74,7 @@ all have moved, and otherwise 1 with the reason for each pod that is held.`,
 	node := &cobra.Command{
 		Use: "node NAME", Short: "Move every pod off a node, but for DaemonSet and static pods", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return m.connect(cmd, &request{name: args[0], cordon: m.cordon})
+			return m.connect(cmd, &request{name: strings.TrimPrefix(args[0], "node/"), cordon: m.cordon})
 		},
 		ValidArgsFunction: m.completing(cluster.KindNode),
 	}
@@ -138,7 +142,7 @@ func (m *mover) run(cmd *cobra.Command, client kube.Client, r *request) error {
 		}
 		return err
 	}
-	namespace, err := m.where.findOne(ctx, client)
+	namespace, _, err := m.where.findOne(ctx, client)
 	if err != nil {
 		return err
 	}
@@ -153,10 +157,12 @@ func (m *mover) run(cmd *cobra.Command, client kube.Client, r *request) error {
 	if cmd.Context().Err() != nil {
 		return offerToWithdraw(cmd, r)
 	}
-	if !f.cleared && !errors.Is(err, errRequestGone) {
+	// With no error, whatever is left on the node came after the request.
+	fulfilled := f.cleared || err == nil
+	if !fulfilled && !errors.Is(err, errRequestGone) {
 		return fmt.Errorf("%w\nThe request stands. To take it back: %s", err, r.withdrawCommand())
 	}
-	if f.cleared {
+	if fulfilled {
 		err = errors.Join(err, r.fulfil(cmd.Context()))
 	}
 	return err

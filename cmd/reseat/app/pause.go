@@ -56,7 +56,7 @@ func pauseAll(cmd *cobra.Command, client kube.Client, where installation, reason
 		return fmt.Errorf("not paused: %w", err)
 	}
 	if guessed {
-		cmd.PrintErrf("Warning: found no reseat in this cluster. If its state is not in %s, pass --state-namespace.\n", namespaces[0])
+		cmd.PrintErrf("Warning: found no reseat in this cluster. Only one that keeps its state in %s will see this pause. For any other, pass --state-namespace with its namespace.\n", namespaces[0])
 	}
 	by := whoAmI(ctx, client)
 	var failures []error
@@ -119,10 +119,19 @@ func newResumeCommand() *cobra.Command {
 func resumeOne(cmd *cobra.Command, client kube.Client, where installation) error {
 	ctx, cancel := context.WithTimeout(cmd.Context(), pauseTimeout)
 	defer cancel()
-	namespace, err := where.findOne(ctx, client)
+	namespace, stray, err := where.findOne(ctx, client)
 	if err != nil {
 		return err
 	}
+	if stray.Paused {
+		if err := resume(ctx, cmd, client, defaultStateNamespace()); err != nil {
+			return err
+		}
+	}
+	return resume(ctx, cmd, client, namespace)
+}
+
+func resume(ctx context.Context, cmd *cobra.Command, client kube.Client, namespace string) error {
 	store := state.NewStore(client.CoreV1(), namespace)
 	if _, err := store.Read(ctx); errors.Is(err, state.ErrMissing) {
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Nothing to resume: there is no %s.\n", store)

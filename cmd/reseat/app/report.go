@@ -46,7 +46,7 @@ any length of time, holds, and dry runs too.`,
 			}
 			report, err := read(cmd)
 			if err != nil {
-				return cleanError{err}
+				return err
 			}
 			return r.output.print(cmd.OutOrStdout(), report)
 		},
@@ -80,7 +80,7 @@ func (r *reporting) readState(cmd *cobra.Command) (*audit.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	namespace, err := r.installation.findOne(cmd.Context(), client)
+	namespace, _, err := r.installation.findOne(cmd.Context(), client)
 	if err != nil {
 		return nil, err
 	}

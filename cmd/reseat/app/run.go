@@ -298,7 +298,7 @@ func (r *runner) control(ctx context.Context, config *rest.Config, c *controller
 
 	election := r.election
 	election.enabled = election.enabled && !dryRun
-	err = election.run(leadCtx, config, r.stateNamespace, c.Lead)
+	err = election.run(leadCtx, config, r.stateNamespace, c)
 	summary, synced := c.Summary(), c.Ready()
 	stopLeading()
 	stopLoop()

@@ -19,13 +19,12 @@ const sampleRateFlag = "otel-sample-rate"
 type observing struct {
 	version string
 
-	flags          *pflag.FlagSet
-	tracing        telemetry.TracingOptions
-	sampleRate     float64
-	tracingMayFail bool
-	server         status.ServerOptions
-	noMetrics      bool
-	namespaces     int
+	flags      *pflag.FlagSet
+	tracing    telemetry.TracingOptions
+	sampleRate float64
+	server     status.ServerOptions
+	noMetrics  bool
+	namespaces int
 }
 
 func (o *observing) addFlags(flags *pflag.FlagSet) {
@@ -36,7 +35,7 @@ func (o *observing) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.tracing.ServiceName, "otel-service-name", "", "service.name of the traces (default: $OTEL_SERVICE_NAME, else the program's name)")
 	flags.StringVar(&o.tracing.ServiceNamespace, "otel-trace-namespace", "", "service.namespace of the traces")
 	flags.Float64Var(&o.sampleRate, sampleRateFlag, 1, "share of traces to keep, from 0 to 1; overrides $OTEL_TRACES_SAMPLER")
-	flags.BoolVar(&o.tracingMayFail, "otel-fallback-no-op-on-error", false, "run without tracing if its settings are wrong")
+	flags.Bool("otel-fallback-no-op-on-error", false, "accepted, with no effect: a wrong tracing setting never stops reseat")
 
 	flags.StringVar(&o.server.BindAddress, "bind-address", "0.0.0.0", "IP address for /healthz, /readyz and /metrics")
 	flags.IntVar(&o.server.Port, "secure-port", 10258, "HTTPS port for /healthz, /readyz and /metrics; 0 turns it off")
@@ -63,10 +62,7 @@ func (o *observing) recorder(ctx context.Context, options telemetry.Options) (*t
 	}
 	var err error
 	if options.Tracing, err = telemetry.StartTracing(ctx, &tracing); err != nil {
-		if !o.tracingMayFail {
-			return nil, fmt.Errorf("tracing: %w (see the --otel-* flags and the OTEL_* variables)", err)
-		}
-		klog.FromContext(ctx).Error(err, "Running without tracing")
+		klog.FromContext(ctx).Error(err, "Running without tracing", "fix", "check the --otel-* flags and the OTEL_* variables")
 	}
 	return telemetry.New(ctx, options), nil
 }

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"reseat.dev/reseat/controller/planner"
 	"reseat.dev/reseat/internal/placement"
+	"reseat.dev/reseat/internal/policy"
 )
 
 // tuning is the flags that shape decisions. The controller publishes them, so
@@ -71,17 +71,27 @@ func (t *tuning) values() map[string]string {
 }
 
 // loadScheduler reads --scheduler-config into the planner's configuration. It
-// returns the file's text, and what in it can't be modelled.
+// returns the configuration's text, and what in it can't be modelled.
 func (t *tuning) loadScheduler() (text string, warnings []string, err error) {
 	if t.schedulerFile == "" {
 		return "", nil, nil
 	}
-	data, err := os.ReadFile(t.schedulerFile)
-	if err == nil {
-		t.config.Scheduler, warnings, err = placement.ParseConfig(data)
-	}
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("--scheduler-config %s: %w", t.schedulerFile, err)
+		}
+	}()
+	data, err := policy.ReadFile(t.schedulerFile)
 	if err != nil {
-		return "", nil, fmt.Errorf("--scheduler-config %s: %w", t.schedulerFile, err)
+		return "", nil, err
 	}
-	return string(data), warnings, nil
+	found, err := policy.FindSchedulerConfig(data)
+	if err != nil {
+		return "", nil, err
+	}
+	if data, err = found.YAML(); err != nil {
+		return "", nil, err
+	}
+	t.config.Scheduler, warnings, err = placement.ParseConfig(data)
+	return string(data), warnings, found.Explain(err)
 }

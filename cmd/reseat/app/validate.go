@@ -35,7 +35,7 @@ standard input.`,
 				loaded, problems := p.loadPolicyArgument(cmd, path, preset)
 				printProblems(out, problems)
 				if loaded != nil {
-					printPolicySummary(out, path, loaded)
+					p.printPolicySummary(out, path, loaded)
 				}
 				if loaded == nil || strict && len(problems) > 0 {
 					failed++
@@ -75,21 +75,33 @@ func printProblems(w io.Writer, problems []policy.Problem) {
 	}
 }
 
-func printPolicySummary(w io.Writer, path string, p *policy.Policy) {
+// whatMoves tells when and where pods move, which is up to the program's name and flags and not to the policy.
+func (p *program) whatMoves() []string {
+	if p.upstream {
+		return []string{
+			"With --descheduling-interval, pods also move as soon as the cluster changes, and not only on that timer.",
+			`Under the name descheduler, pods move in every namespace that is not annotated reseat.dev/enabled: "false" (see --namespace-mode).`,
+		}
+	}
+	return []string{"Pods move when the cluster changes, not on a timer, and only in namespaces annotated reseat.dev/enabled, " +
+		"unless reseat runs with --namespace-mode=opt-out or under the name descheduler."}
+}
+
+func (p *program) printPolicySummary(w io.Writer, path string, loaded *policy.Policy) {
 	section := func(title string, settings []policy.Setting) {
 		fmt.Fprintf(w, "\n%s\n", title)
 		for _, s := range settings {
 			fmt.Fprintf(w, "  %-25s %s\n", s.Name, s.Value)
 		}
 	}
-	fmt.Fprintf(w, "%q is usable, as a %s.\n", path, p.Format)
-	section("Limits in force, beside --eviction-qps and reseat's own caps", p.Summary())
-	for i := range p.Profiles {
-		section(fmt.Sprintf("Profile %q", p.Profiles[i].Name), p.Profiles[i].Summary())
+	fmt.Fprintf(w, "%q is usable, as a %s.\n", path, loaded.Format)
+	section("Limits in force, beside --eviction-qps and reseat's own caps", loaded.Summary())
+	for i := range loaded.Profiles {
+		section(fmt.Sprintf("Profile %q", loaded.Profiles[i].Name), loaded.Profiles[i].Summary())
 	}
 	tool := "kubernetes-sigs/descheduler"
-	if p.Format == policy.Koordinator {
+	if loaded.Format == policy.Koordinator {
 		tool = "Koordinator"
 	}
-	fmt.Fprintf(w, "\nWhere reseat differs from %s\n  - %s\n", tool, strings.Join(p.Differences, "\n  - "))
+	fmt.Fprintf(w, "\nWhere reseat differs from %s\n  - %s\n", tool, strings.Join(append(p.whatMoves(), loaded.Differences...), "\n  - "))
 }

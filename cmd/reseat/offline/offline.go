@@ -30,8 +30,9 @@ type Dump struct {
 	// ServerMinor is the newest kubelet's minor version, or 0.
 	ServerMinor int
 
-	kinds map[metav1.TypeMeta]watchers.Kind
-	seen  map[cluster.Kind]bool
+	kinds   map[metav1.TypeMeta]watchers.Kind
+	seen    map[cluster.Kind]bool
+	aliases aliasBudget
 }
 
 // New returns an empty Dump.
@@ -49,14 +50,14 @@ func New() *Dump {
 // Read adds a stream of YAML or JSON documents, each an object or a list. It
 // passes over kinds that the model has no use for.
 func (d *Dump) Read(r io.Reader) error {
-	next := documents(r)
+	next := documents(r, &d.aliases)
 	for number := 1; ; number++ {
 		document, err := next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err == nil && string(document) != "null" {
-			err = d.add(document, metav1.TypeMeta{})
+			err = d.add(document, metav1.TypeMeta{}, 0)
 		}
 		if err != nil {
 			return fmt.Errorf("document %d: %w", number, err)
@@ -65,7 +66,7 @@ func (d *Dump) Read(r io.Reader) error {
 }
 
 // documents returns a function that reads the next document, as JSON.
-func documents(r io.Reader) func() (json.RawMessage, error) {
+func documents(r io.Reader, aliases *aliasBudget) func() (json.RawMessage, error) {
 	r, _, isJSON := utilyaml.GuessJSONStream(r, 4096)
 	if isJSON {
 		decoder := json.NewDecoder(r)
@@ -78,6 +79,9 @@ func documents(r io.Reader) func() (json.RawMessage, error) {
 	return func() (json.RawMessage, error) {
 		text, err := reader.Read()
 		if err != nil {
+			return nil, err
+		}
+		if err := aliases.spend(text); err != nil {
 			return nil, err
 		}
 		// Of two lists that run into each other, a lenient reading would drop the first in silence.
@@ -96,15 +100,15 @@ type envelope struct {
 	Items    json.RawMessage
 }
 
-// add takes an object or a list. The items of a typed list leave their kind implied.
-func (d *Dump) add(text json.RawMessage, implied metav1.TypeMeta) error {
+// add takes an object or a list, from within depth lists. The items of a typed list leave their kind implied.
+func (d *Dump) add(text json.RawMessage, implied metav1.TypeMeta, depth int) error {
 	var e envelope
 	if err := json.Unmarshal(text, &e); err != nil || e.Kind == "" && implied.Kind == "" {
 		return errors.New("it is no Kubernetes object: use kubectl get with -o yaml or -o json")
 	}
 	meta := cmp.Or(e.TypeMeta, implied)
 	if itemKind, isList := strings.CutSuffix(meta.Kind, "List"); isList && e.Metadata.Name == "" {
-		return d.addList(e.Items, metav1.TypeMeta{APIVersion: meta.APIVersion, Kind: itemKind})
+		return d.addList(e.Items, metav1.TypeMeta{APIVersion: meta.APIVersion, Kind: itemKind}, depth+1)
 	}
 	err := d.addObject(text, meta, &e)
 	if err != nil {
@@ -113,7 +117,10 @@ func (d *Dump) add(text json.RawMessage, implied metav1.TypeMeta) error {
 	return nil
 }
 
-func (d *Dump) addList(text json.RawMessage, itemType metav1.TypeMeta) error {
+func (d *Dump) addList(text json.RawMessage, itemType metav1.TypeMeta, depth int) error {
+	if depth > maxListDepth {
+		return fmt.Errorf("its lists are nested more than %d deep: put the objects in one List", maxListDepth)
+	}
 	var items []json.RawMessage
 	if len(text) > 0 && json.Unmarshal(text, &items) != nil {
 		return errors.New("its items are not a list")
@@ -122,7 +129,7 @@ func (d *Dump) addList(text json.RawMessage, itemType metav1.TypeMeta) error {
 		d.seen[kind.Name()] = true
 	}
 	for i, item := range items {
-		if err := d.add(item, itemType); err != nil {
+		if err := d.add(item, itemType, depth); err != nil {
 			return fmt.Errorf("item %d: %w", i+1, err)
 		}
 	}

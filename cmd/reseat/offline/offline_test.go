@@ -35,6 +35,8 @@ func TestEveryFormThatKubectlPrints(t *testing.T) {
 		"YAML documents":     {"---\n# nothing\n---\n" + node + "\n---\n" + pod + "\n---\n"},
 		"files that overlap": {node, pod, pod, ""},
 		"the API's own list": {node, `{"apiVersion": "v1", "kind": "PodList", "items": [{"metadata": {"namespace": "shop", "name": "web"}, "spec": {"nodeName": "n1"}}]}`},
+		"with aliases":       {"kind: List\nitems:\n- &n " + node + "\n- *n\n- " + pod},
+		"lists in a list":    {fmt.Sprintf(`{"kind": "List", "items": [{"kind": "List", "items": [%s, %s]}]}`, node, pod)},
 		"among other kinds":  {node, pod, `{"apiVersion": "example.com/v1", "kind": "Node", "metadata": {"name": "n2"}, "spec": 7}`},
 	} {
 		d, _, err := read(files...)
@@ -50,20 +52,23 @@ func TestEveryFormThatKubectlPrints(t *testing.T) {
 
 func TestBadInputSaysWhereAndWhy(t *testing.T) {
 	for input, want := range map[string]string{
-		"":                                   "the input has no nodes and no pods. This prints all that reseat reads:\n  kubectl get pods,nodes,namespaces,",
-		node:                                 "the input has no pods",
-		"NAME  STATUS\nn1    Ready\n":        "document 1: it is no Kubernetes object: use kubectl get with -o yaml",
-		"a: b\n":                             "no Kubernetes object",
-		node + "\n" + pod[:40]:               "document 2: ",
-		"kind: List\nitems: 3":               "its items are not a list",
-		"kind: List\nitems: [3]":             "item 1: it is no Kubernetes object",
-		"apiVersion: v1\nkind: Node":         "it has no name",
-		strings.Replace(pod, `"n1"`, "7", 1): "Pod shop/web: json: cannot unmarshal number",
-		strings.Replace(pod, `"namespace": "shop",`, "", 1):                                                            "it is a manifest",
+		"":                            "the input has no nodes and no pods. This prints all that reseat reads:\n  kubectl get pods,nodes,namespaces,",
+		node:                          "the input has no pods",
+		"NAME  STATUS\nn1    Ready\n": "document 1: it is no Kubernetes object: use kubectl get with -o yaml",
+		"a: &a " + strings.Repeat("x", 200_000) + "\nb: [" + strings.Repeat("*a, ", 8000) + "]": "its aliases stand for over 8 MiB",
+		"a: &a [*a]": "its aliases stand for",
+		strings.Repeat(`{"kind": "List", "items": [`, 4000) + strings.Repeat("]}", 4000): "nested more than 4 deep",
+		"a: b\n":                                            "no Kubernetes object",
+		node + "\n" + pod[:40]:                              "document 2: ",
+		"kind: List\nitems: 3":                              "its items are not a list",
+		"kind: List\nitems: [3]":                            "item 1: it is no Kubernetes object",
+		"apiVersion: v1\nkind: Node":                        "it has no name",
+		strings.Replace(pod, `"n1"`, "7", 1):                "Pod shop/web: json: cannot unmarshal number",
+		strings.Replace(pod, `"namespace": "shop",`, "", 1): "it is a manifest",
 		fmt.Sprintf("apiVersion: v1\nitems:\n- %s\nkind: List\napiVersion: v1\nitems:\n- %s\nkind: List\n", node, pod): "a line with ---",
 	} {
 		if _, _, err := read(input); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("for %q: got %v, want %q", input, err, want)
+			t.Errorf("for %.200q: got %v, want %q", input, err, want)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -35,6 +36,8 @@ type Resource struct {
 	Capacity    resource.Quantity   `json:"capacity"`
 	Allocatable resource.Quantity   `json:"allocatable"`
 	Requested   resource.Quantity   `json:"requested"`
+	// Counted is what the node's load counts of CPU and memory, if that is not what is requested.
+	Counted *resource.Quantity `json:"counted,omitempty"`
 	// Measured is nil without a sample.
 	Measured *resource.Quantity `json:"measured,omitempty"`
 }
@@ -57,7 +60,7 @@ func (s *Situation) Node(node *cluster.NodeState) *Node {
 		if node.Allocatable.Get(name) > 0 {
 			doc.Resources = append(doc.Resources, Resource{
 				Name: name, Capacity: quantity(name, node.Capacity.Get(name)), Allocatable: quantity(name, node.Allocatable.Get(name)),
-				Requested: quantity(name, node.Used.Requests.Get(name)), Measured: s.measured(node, name),
+				Requested: quantity(name, node.Used.Requests.Get(name)), Counted: counted(node, name), Measured: s.measured(node, name),
 			})
 		}
 	}
@@ -71,6 +74,14 @@ func (s *Situation) Node(node *cluster.NodeState) *Node {
 	doc.Arriving = slices.DeleteFunc(movesOf(plan.Steps), func(m Move) bool { return m.To != node.Name })
 	doc.Holds = slices.DeleteFunc(holdsOf(plan.Held), func(h Hold) bool { return h.From != node.Name })
 	return doc
+}
+
+func counted(node *cluster.NodeState, name corev1.ResourceName) *resource.Quantity {
+	amount, counts := map[corev1.ResourceName]int64{corev1.ResourceCPU: node.Staying.NonZero.MilliCPU, corev1.ResourceMemory: node.Staying.NonZero.Memory}[name]
+	if !counts || amount == node.Used.Requests.Get(name) {
+		return nil
+	}
+	return new(quantity(name, amount))
 }
 
 // measured returns what metrics.k8s.io last said, or nil.
@@ -117,7 +128,7 @@ func (doc *Node) WriteText(p *terminal.Printer, wide bool) {
 		{faint.Text("Settling:"), settling},
 		{faint.Text("Zone:"), plain.Text(orDash(doc.Zone))},
 		{faint.Text("Taints:"), plain.Text(orDash(strings.Join(doc.Taints, ", ")))},
-		{faint.Text("Requested now:"), terminal.Bar(doc.Before.Load)},
+		{faint.Text("Load now:"), terminal.Bar(doc.Before.Load)},
 		{faint.Text("After the plan:"), terminal.Bar(doc.After.Load)},
 	}
 	if doc.Before.Measured != nil {
@@ -132,6 +143,7 @@ func (doc *Node) WriteText(p *terminal.Printer, wide bool) {
 		rows = append(rows, terminal.Row{plain.Text(string(r.Name)), plain.Text(r.amount(&r.Capacity)), plain.Text(r.amount(&r.Allocatable)), r.part(&r.Requested), r.part(r.Measured)})
 	}
 	p.Table(2, rows)
+	doc.writeCounted(p)
 
 	if len(doc.Leaving)+len(doc.Arriving) == 0 {
 		p.Heading("No pod would leave or arrive", "")
@@ -144,6 +156,25 @@ func (doc *Node) WriteText(p *terminal.Printer, wide bool) {
 	}
 	writeHolds(p, doc.Holds, wide)
 	doc.writeHistory(p, wide)
+}
+
+// writeCounted explains a load that differs from the requests in the table.
+func (doc *Node) writeCounted(p *terminal.Printer) {
+	var amounts []string
+	for i := range doc.Resources {
+		if r := &doc.Resources[i]; r.Counted != nil {
+			amounts = append(amounts, fmt.Sprintf("%s %s (%s)", r.Name, r.amount(r.Counted), r.share(r.Counted)))
+		}
+	}
+	if len(amounts) > 0 {
+		p.Line()
+		p.Line(plain.Text("  The load counts " + strings.Join(amounts, " and ") + "."))
+		p.Line(faint.Text("  Like the scheduler, it assumes 100m and 200Mi for a container that requests none. It leaves out pods that are stopping."))
+	}
+}
+
+func (r *Resource) share(q *resource.Quantity) string {
+	return percent(q.AsApproximateFloat64() / r.Allocatable.AsApproximateFloat64())
 }
 
 // amount rounds bytes to mebibytes, as kubectl top does.
@@ -159,7 +190,7 @@ func (r *Resource) part(q *resource.Quantity) terminal.Span {
 	if q == nil {
 		return faint.Text("-")
 	}
-	return plain.Textf("%s (%s)", r.amount(q), percent(q.AsApproximateFloat64()/r.Allocatable.AsApproximateFloat64()))
+	return plain.Textf("%s (%s)", r.amount(q), r.share(q))
 }
 
 func (doc *Node) writeHistory(p *terminal.Printer, wide bool) {

@@ -159,11 +159,11 @@ func (doc *Pod) writeRules(p *terminal.Printer) {
 	for _, result := range doc.Rules {
 		switch o := result.Obstacle; {
 		case result.Skipped:
-			rows = append(rows, terminal.Row{faint.Text("-"), faint.Text(result.Rule)})
+			rows = append(rows, terminal.Row{faint.Text("-"), faint.Text(result.Question)})
 		case o == nil:
-			rows = append(rows, terminal.Row{good.Text("yes"), plain.Text(result.Rule)})
+			rows = append(rows, terminal.Row{good.Text("yes"), plain.Text(result.Question)})
 		default:
-			rows = append(rows, terminal.Row{bad.Text("NO"), plain.Text(result.Rule + ": " + o.Detail)})
+			rows = append(rows, terminal.Row{bad.Text("NO"), plain.Text(result.Question)}, terminal.Row{plain.Text(""), plain.Text("  why: " + o.Detail)})
 			if o.Fix != "" {
 				rows = append(rows, terminal.Row{plain.Text(""), faint.Text("  fix: " + o.Fix)})
 			}

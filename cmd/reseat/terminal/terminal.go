@@ -42,10 +42,15 @@ func (s Style) Textf(format string, args ...any) Span { return s.Text(fmt.Sprint
 func (s Span) width() int { return utf8.RuneCountInString(s.text) }
 
 // Clean spells out every character that a terminal would obey or hide, as Go does in a string.
-func Clean(text string) string {
+func Clean(text string) string { return cleanBut(text, "") }
+
+// CleanLines is Clean for text whose line breaks and tabs are meant.
+func CleanLines(text string) string { return cleanBut(text, "\n\t") }
+
+func cleanBut(text, kept string) string {
 	var clean strings.Builder
 	for _, r := range strings.ToValidUTF8(text, string(utf8.RuneError)) {
-		if strconv.IsPrint(r) {
+		if strconv.IsPrint(r) || strings.ContainsRune(kept, r) {
 			clean.WriteRune(r)
 		} else {
 			clean.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))

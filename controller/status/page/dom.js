@@ -29,8 +29,21 @@ function nodesOf(children) {
 // there, so that focus, selection, scrolling and transitions survive an update.
 // Children are matched by their data-key, and otherwise in order.
 export function show(parent, ...children) {
+  const focused = document.activeElement, around = [];
+  for (let element = focused; parent.contains(element); element = element.parentElement) around.push(element);
   patchChildren(parent, nodesOf(children));
+  if (around.length === 0 || focused.isConnected) return;
+  // What had the focus is gone, so it goes to the nearest thing that is left: the fold that took it, if any did.
+  const left = around.filter(element => element.isConnected), find = selector => left.map(element => element.querySelector(selector)).find(Boolean);
+  (find(`a[href="${CSS.escape(focused.getAttribute('href') ?? '')}"]`) ?? left[1]?.querySelector('summary') ?? find('a, summary'))?.focus({preventScroll: true});
 }
+
+// chosen has each <details> that the reader has folded or unfolded.
+const chosen = new WeakSet();
+document.addEventListener('click', event => {
+  const summary = event.target.closest('summary');
+  if (summary) chosen.add(summary.parentElement);
+});
 
 const identity = node => `${node.nodeName} ${node.dataset?.key ?? ''}`;
 
@@ -59,8 +72,9 @@ function patch(old, node) {
   }
   for (const name of new Set([...old.getAttributeNames(), ...node.getAttributeNames()])) {
     const value = node.getAttribute(name);
-    // Whether a <details> is open is the reader's choice.
-    if (name === 'open' || value === old.getAttribute(name)) continue;
+    // An update may unfold a <details> that the reader has not touched, and never folds one.
+    if (name === 'open' && (value === null || chosen.has(old))) continue;
+    if (value === old.getAttribute(name)) continue;
     if (name === 'style') old.style.cssText = node.style.cssText;
     else if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);

@@ -3,7 +3,7 @@
 
 import {h, show} from './dom.js';
 import {explainNode, explainPod} from './explain.js';
-import {empty} from './words.js';
+import {complaint, empty} from './words.js';
 
 const refreshEvery = 2000;
 
@@ -29,7 +29,7 @@ export function startDrawer(dialog, body) {
       let content;
       try {
         const response = await fetch(`data/${subject.kind}?${new URLSearchParams(subject.query)}`, {signal});
-        content = response.ok ? subject.view(await response.json()) : empty(await response.text());
+        content = response.ok ? subject.view(await response.json()) : empty(complaint(await response.text()));
       } catch {
         content = empty('No answer from reseat.');
       }

@@ -42,10 +42,10 @@ function opinions(strategies) {
     silent.length > 0 && check(...stays, h('p.quiet', `No fault found by ${silent.join(', ')}`)));
 }
 
-function rule({rule: name, obstacle, skipped}) {
-  if (skipped) return check('plain', '–', 'nothing to judge', h('p.quiet', sentence(name)));
-  if (!obstacle) return check('good', '✓', 'passes', h('p', sentence(name)));
-  return check('warn', '✕', 'fails', h('p.line', h('b', sentence(name)), obstacle.reason && pill('warn', obstacle.reason)),
+function rule({question, obstacle, skipped}) {
+  if (skipped) return check('plain', '–', 'nothing to judge', h('p.quiet', question));
+  if (!obstacle) return check('good', '✓', 'passes', h('p', question));
+  return check('warn', '✕', 'fails', h('p.line', h('b', question), obstacle.reason && pill('warn', obstacle.reason)),
     h('p', sentence(obstacle.detail)), fix(obstacle.fix));
 }
 
@@ -69,12 +69,12 @@ function record(move) {
       ['Replacement', move.replacement && podLink(move.namespace, move.replacement)],
       ['Predicted', move.landed && move.landed !== move.predicted && move.predicted],
       ['Steered off', move.steer?.join(', ')],
-      ['Outcome', move.detail],
+      ['Outcome', move.outcome && (move.detail ?? outcomeOf(move)[2])],
       ['Trace', move.traceID && h('code', move.traceID)],
     ]));
 }
 
-export function explainNode({node, awaits, taints, milliCPU, memory: bytes, pods = []}) {
+export function explainNode({node, awaits, taints, problems, milliCPU, memory: bytes, pods = []}) {
   const resource = (name, {requested, allocatable}, format) => {
     const share = 100 * requested / Math.max(1, allocatable);
     return h('li.node.open', h('span.label', name), h('span.quiet', `${format(requested)} of ${format(allocatable)}`), h('b.load', percent(share)), bar(share));
@@ -83,9 +83,11 @@ export function explainNode({node, awaits, taints, milliCPU, memory: bytes, pods
     facts([
       ['State', h('span.line', node.state ? null : pill('good', 'open'), statePills(node), awaits)],
       ['Zone', node.zone],
+      ['Problems', problems?.join(', ')],
       ['Taints', taints?.map(taint => h('p', h('code', taint)))],
     ]),
-    section('Requested', h('ul', resource('CPU', milliCPU, cpu), resource('Memory', bytes, memory))),
+    section('Requested', h('ul', resource('CPU', milliCPU, cpu), resource('Memory', bytes, memory)),
+      h('p.quiet', 'A container that requests none counts as 100m and 200Mi, as it does for the scheduler.')),
     section('Pods', pods.length === 0 && empty('It has no pods.'),
       h('ul', pods.map(pod => h('li.line.listed', {'data-key': `${pod.namespace}/${pod.name}`},
         podLink(pod.namespace, pod.name), pod.state && pill('plain', pod.state), pod.held && pill('warn', pod.held),

@@ -9,9 +9,11 @@ const maxZones = 24;
 // Under a skyline stand this many of the fullest, the emptiest and the closed nodes.
 const notable = 2;
 
-const tones = {down: 'bad', cordoned: 'warn', draining: 'warn', booting: 'warn', settling: 'busy'};
+const tones = {down: 'bad', cordoned: 'warn', draining: 'warn', booting: 'warn', sick: 'bad', tainted: 'warn', settling: 'busy'};
 const byName = new Intl.Collator('en', {numeric: true}).compare;
 const isOpen = node => !node.state || node.state === 'settling';
+// A tainted node may be a pool of its own, whose load still matters.
+const hasLoad = node => isOpen(node) || node.state === 'tainted';
 const toneOf = node => isOpen(node) ? (node.load >= 90 ? 'full' : 'open') : 'closed';
 
 // skylines has each drawn zone's nodes, from left to right.
@@ -23,7 +25,8 @@ export const statePills = node => [
 ];
 
 export function nodes({nodes: all = [], timeline = []}, filter) {
-  const shown = all.filter(node => !filter || node.name.includes(filter) || node.zone?.toLowerCase().includes(filter) || node.state === filter);
+  const matching = all.filter(node => !filter || node.name.includes(filter) || node.zone?.toLowerCase().includes(filter) || node.state === filter);
+  const shown = matching.length > 0 ? matching : all;
   const zones = new Map();
   for (const node of shown) {
     if (!zones.has(node.zone ?? '')) zones.set(node.zone ?? '', []);
@@ -33,8 +36,8 @@ export function nodes({nodes: all = [], timeline = []}, filter) {
   const flow = flowOf(timeline), crowded = shown.length > maxRows, zoned = all.some(node => node.zone);
   skylines.clear();
   return [
-    heading('nodes-title', 'Nodes', filter ? `${number(shown.length)} of ${number(all.length)} match` : 'the larger of CPU and memory requested'),
-    shown.length === 0 && empty(filter ? 'No node matches.' : 'The cluster has no nodes.'),
+    heading('nodes-title', 'Nodes', filter ? `${number(matching.length)} of ${number(all.length)} match` : 'the larger of CPU and memory requested'),
+    shown.length === 0 && empty('The cluster has no nodes.'),
     names.slice(0, maxZones).map(name => {
       const members = zones.get(name);
       return h('div.zone', {'data-key': name},
@@ -71,13 +74,13 @@ function rows(members, {leaving, arriving}) {
 }
 
 function skyline(zone, members, flow) {
-  const open = members.filter(isOpen).sort((a, b) => b.load - a.load), closed = members.filter(node => !isOpen(node));
+  const open = members.filter(isOpen).sort((a, b) => b.load - a.load), closed = members.filter(node => !isOpen(node)).sort((a, b) => hasLoad(a) - hasLoad(b));
   const ordered = [...open, ...closed];
   skylines.set(zone, ordered);
   const width = ordered.length > 150 ? 1 : 0.8;
   const paths = {open: '', full: '', closed: ''};
   ordered.forEach((node, x) => {
-    const height = isOpen(node) ? Math.max(1.5, Math.min(100, node.load)) : 100;
+    const height = hasLoad(node) ? Math.max(1.5, Math.min(100, node.load)) : 100;
     paths[toneOf(node)] += `M${x} 100v-${height}h${width}V100z`;
   });
   return [

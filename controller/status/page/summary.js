@@ -13,14 +13,18 @@ const kinds = {
   paused: ['warn', 'Paused'],
   pinsFailing: ['warn', 'Not pinning'],
   outOfBalance: ['warn', 'Out of balance'],
+  starting: ['busy', 'Starting'],
   standby: ['plain', 'On standby'],
   noNamespace: ['warn', 'No namespace has opted in'],
   dryRun: ['busy', 'Dry run'],
+  partDryRun: ['busy', 'Dry run in some namespaces'],
   outsideWindow: ['plain', 'Outside the move window'],
 };
 
 export function state(snapshot, notices) {
-  if (notices.length > 0) return pill(...kinds[notices[0].kind]);
+  const notice = notices.find(({kind}) => kind !== 'partDryRun');
+  if (notice) return pill(...kinds[notice.kind]);
+  if (snapshot.timeline?.some(trigger => trigger.moves?.some(move => move.overdue))) return pill('warn', 'A move is overdue');
   if (snapshot.throttle.inFlight + snapshot.throttle.queued > 0) return pill('busy', 'Moving pods');
   return pill('good', 'Watching');
 }
@@ -63,7 +67,7 @@ function bucket({tokens, burst}) {
 const tile = (key, title, figure, unit, note, picture) =>
   h('div.tile.card', {'data-key': key}, h('h2', title), h('p.figure', h('b', number(figure)), ' ', unit), picture, h('p.quiet', note));
 
-export function tiles({gap, throttle, timeline = [], holds = []}) {
+export function tiles({gap, throttle, timeline = [], holds = [], leading}) {
   const ended = timeline.flatMap(trigger => trigger.moves ?? []).filter(move => move.outcome || move.rehearsed);
   const tally = new Map();
   for (const [, label] of ended.map(outcomeOf)) tally.set(label, (tally.get(label) ?? 0) + 1);
@@ -73,10 +77,12 @@ export function tiles({gap, throttle, timeline = [], holds = []}) {
   const waits = [passing > 0 && `${number(passing)} for a moment`, held > passing && `${number(held - passing)} until something changes`]
     .filter(Boolean).join(', ') || 'nothing is waiting';
   const pace = throttle.qps >= 1 ? `${count(throttle.qps, 'eviction')} a second` : `an eviction every ${number(1 / throttle.qps)} s`;
+  const load = tile('gap', 'Load gap', Math.round(gap), 'points', 'between nodes that could share pods', sparkline());
+  if (!leading) return load;
   return [
-    tile('gap', 'Load gap', Math.round(gap), 'points', 'fullest to emptiest open node', sparkline()),
+    load,
     tile('moves', 'Moves', throttle.inFlight, `in flight, of ${throttle.maxInFlight}`, outcomes ? `recently: ${outcomes}` : 'none has ended yet'),
-    tile('held', 'Held', held, held === 1 ? 'move' : 'moves', waits),
+    tile('held', 'Held', held, held === 1 ? 'pod' : 'pods', waits),
     tile('throttle', 'Throttle', Math.floor(throttle.tokens), `of ${count(throttle.burst, 'token')}`,
       throttle.queued ? `${pace}, ${number(throttle.queued)} in line` : pace, bucket(throttle)),
   ];

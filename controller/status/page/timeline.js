@@ -1,7 +1,7 @@
 // Each trigger with the moves that it led to, on an axis that starts at the trigger.
 
 import {h} from './dom.js';
-import {count, empty, heading, nodeLink, now, number, outcomeOf, pill, podLink, span, when} from './words.js';
+import {count, empty, heading, nodeLink, now, number, outcomeOf, phaseOf, pill, podLink, sentence, span, when} from './words.js';
 
 const maxTriggers = 50;
 // A trigger shows this many moves, and folds the rest.
@@ -33,11 +33,11 @@ export function triggerWords(text) {
   return Object.hasOwn(titles, kind) ? [titles[kind](name), detail.join(' ')] : [text || 'An earlier trigger', ''];
 }
 
-export function timeline({timeline: triggers = []}) {
+export function timeline({timeline: triggers = [], leading}) {
   const opened = new Set([...document.querySelectorAll('.trigger:has(details[open])')].map(element => element.dataset.key));
   return [
     heading('timeline-title', 'Timeline', 'from each trigger to its moves, newest first'),
-    triggers.length === 0 && empty('Nothing has needed to move. When something does, it shows here.'),
+    triggers.length === 0 && empty(leading ? 'Nothing has needed to move. When something does, it shows here.' : 'Only the leader knows the moves.'),
     h('ol', triggers.slice(0, maxTriggers).map(trigger => entry(trigger, opened))),
     triggers.length > maxTriggers && empty(`and ${count(triggers.length - maxTriggers, 'earlier trigger')}`),
   ];
@@ -51,12 +51,13 @@ function entry({text, at, moves = [], held}, opened) {
   const stretch = move => ({from: share(Date.parse(move.started)), to: share(endOf(move))});
   const list = some => h('ul', some.map(move => row(move, stretch(move), endOf(move))));
   const tones = moves.map(move => outcomeOf(move)[0]);
-  const tone = ['busy', 'bad', 'warn', 'good'].find(candidate => tones.includes(candidate)) ?? (held ? 'warn' : 'plain');
-  const failed = tones.filter(each => each === 'bad').length;
+  const tone = (moves.some(move => move.overdue) ? ['bad', 'warn'] : ['busy', 'bad', 'warn', 'good']).find(candidate => tones.includes(candidate)) ?? (held ? 'warn' : 'plain');
+  const failed = tones.filter(each => each === 'bad').length, overdue = moves.filter(move => move.overdue).length;
   const facts = [
     moves.length > 0 && count(moves.length, 'move'),
     moves.length > 0 && `${moves.length > 1 ? 'the first ' : ''}after ${span(Date.parse(moves.at(-1).started) - start)}`,
     failed > 0 && `${number(failed)} failed`,
+    overdue > 0 && `${number(overdue)} overdue`,
     held && `${number(held)} held`,
   ];
   return h('li.trigger', {'data-key': key, class: tone},
@@ -71,22 +72,24 @@ function entry({text, at, moves = [], held}, opened) {
 
 // route says where a move's pod was, and where its replacement is or is expected.
 export function route(move) {
-  const to = move.landed ?? move.predicted;
+  const to = move.landed ?? (!move.outcome && !move.overdue && move.predicted);
   return h('span.route', move.from && nodeLink(move.from), to && [' → ', nodeLink(to)]);
 }
 
 const mark = (move, stretch) => h('span', {'data-key': move.uid, class: outcomeOf(move)[0], vars: stretch});
 
 function row(move, stretch, end) {
-  const [tone, label] = outcomeOf(move);
+  const [tone, label, meaning] = outcomeOf(move), cause = move.cause ?? move.detail;
   return h('li.move', {'data-key': `${move.uid} ${move.started}`},
     podLink(move.namespace, move.pod),
     h('span.track', {title: !move.rehearsed && `took ${span(end - Date.parse(move.started))}`}, mark(move, stretch)),
-    pill(tone, label),
+    pill(tone, label, meaning),
     h('p.line.how', route(move),
+      move.overdue && h('span.method', phaseOf(move)[0].toLowerCase()),
+      move.phase === 'Probation' && h('span.method', {title: 'If the replacement crashes now, the move has failed'}, 'on probation'),
       move.method !== 'Evict' && h('span.method', move.method.toLowerCase()),
       move.steer && h('span.method', {title: `Tainted for this move: ${move.steer.join(', ')}`}, 'steered'),
       move.pinned && h('span.method', {title: `Nominated to ${move.predicted}${move.reserved ? ', with its room reserved' : ''}`}, 'pinned'),
       h('span.why.quiet', {title: move.why}, `${move.strategy}: ${move.why}`)),
-    tone !== 'good' && move.detail && h('p.detail', move.detail));
+    tone !== 'good' && cause && h('p.detail', {class: tone === 'busy' && 'quiet'}, sentence(cause)));
 }

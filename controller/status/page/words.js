@@ -15,8 +15,12 @@ export const now = () => Date.now() + skew;
 const digits = new Intl.NumberFormat('en', {maximumFractionDigits: 1});
 export const number = n => digits.format(n);
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
-export const percent = n => `${Math.round(n)}%`;
+// A half goes to the even number, as it does in the messages that reseat writes.
+const whole = new Intl.NumberFormat('en', {maximumFractionDigits: 0, roundingMode: 'halfEven'});
+export const percent = n => `${whole.format(n)}%`;
 export const sentence = text => text.charAt(0).toUpperCase() + text.slice(1);
+// complaint makes a sentence of an error from the server.
+export const complaint = text => (text.startsWith('reseat') ? text : sentence(text)).trim().replace(/\.?$/, '.');
 export const cpu = milli => milli < 1000 ? `${milli}m` : number(milli / 1000);
 export const memory = bytes => bytes < 2 ** 30 ? `${Math.round(bytes / 2 ** 20)}Mi` : `${number(bytes / 2 ** 30)}Gi`;
 
@@ -40,7 +44,7 @@ export const podHash = (namespace, name) => `#pod/${encodeURIComponent(namespace
 export const nodeHash = name => `#node/${encodeURIComponent(name)}`;
 
 export const podLink = (namespace, name) =>
-  h('a.pod', {href: podHash(namespace, name), title: `${namespace}/${name}`}, h('span.quiet', `${namespace}/`), name);
+  h('a.pod', {href: podHash(namespace, name), title: `${namespace}/${name}`}, h('span.namespace.quiet', namespace), h('span.name', h('span.quiet', '/'), name));
 export const nodeLink = name => h('a.node-name', {href: nodeHash(name), title: name}, name);
 
 // A tone is good, busy, warn, bad or plain.
@@ -51,18 +55,31 @@ export const empty = text => h('p.empty', text);
 export const fix = text => text && h('p.fix', h('b', 'To change this: '), text);
 
 const outcomes = {
-  Helped: ['good', 'Helped'],
-  DidNotHelp: ['warn', 'Did not help'],
-  Pending: ['bad', 'Pending'],
-  NeverCreated: ['bad', 'Never created'],
-  NeverReady: ['bad', 'Never Ready'],
-  Crashed: ['bad', 'Crashed'],
-  Cancelled: ['plain', 'Cancelled'],
+  Helped: ['good', 'Helped', 'The replacement is available, on a node where the move helps'],
+  DidNotHelp: ['warn', 'Did not help', 'The replacement landed on a node that is no better'],
+  Pending: ['bad', 'Pending', 'The scheduler found no node for the replacement in time'],
+  NeverCreated: ['bad', 'Never created', 'The pod’s owner made no replacement in time'],
+  NeverReady: ['bad', 'Never Ready', 'The replacement did not turn Ready in time'],
+  Crashed: ['bad', 'Crashed', 'The replacement was Ready, and then failed'],
+  Cancelled: ['plain', 'Cancelled', 'The move was no longer wanted'],
 };
 
-// outcomeOf returns a move's tone and label.
+const phases = {
+  Preparing: ['Preparing', 'reseat is setting the taint or reserving the room that the move needs'],
+  Surging: ['Surging', 'The pod serves until its replacement is Ready'],
+  Evicting: ['Evicting', 'reseat has asked for the eviction'],
+  Leaving: ['Leaving', 'The pod has been evicted, and has yet to stop'],
+  AwaitingReplacement: ['Scheduling', 'The replacement has yet to be created, or to get a node'],
+  Starting: ['Starting', 'The replacement has a node, and is not available yet'],
+};
+
+// phaseOf returns the label and the meaning of the phase of a move in flight.
+export const phaseOf = move => phases[move.phase] ?? ['Moving'];
+
+// outcomeOf returns a move's tone, its label and what that means.
 export function outcomeOf(move) {
-  if (move.rehearsed) return ['plain', 'Would move'];
-  if (!move.outcome) return ['busy', move.method === 'Surge' ? 'Surging' : 'Moving'];
+  if (move.rehearsed) return ['plain', 'Would move', 'A dry run does not make the move'];
+  if (move.overdue) return ['warn', 'Overdue', phaseOf(move)[1]];
+  if (!move.outcome) return ['busy', ...phaseOf(move)];
   return outcomes[move.outcome] ?? ['plain', move.outcome];
 }

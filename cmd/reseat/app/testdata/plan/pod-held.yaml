@@ -49,24 +49,34 @@ placement:
 pod: db-0
 rules:
 - id: opt-in
+  question: ""
   rule: its namespace has opted in
 - id: scope
+  question: ""
   rule: within the policy's scope
 - id: protection
+  question: Do the policy and its annotations let it move?
   rule: not protected
 - id: steady
+  question: Is its workload free of rollouts, scaling and drains?
   rule: its workload is steady
 - id: backoff
+  question: Did earlier moves of its workload go well?
   rule: not on back-off
 - id: stable
+  question: 'Is reseat free to evict: not paused, and no nodes going down?'
   rule: the cluster is calm
 - id: window
+  question: Do the windows allow a move at this time?
   rule: within its window
 - id: strategy
+  question: Has the strategy waited as long as it must?
   rule: the strategy is ready
 - id: surge
+  question: Can it surge, if it asks to?
   rule: it can surge, if it asks to
 - id: spare
+  question: Can its workload spare a replica?
   rule: its workload can spare it
 - id: eviction
   obstacle:
@@ -75,12 +85,16 @@ rules:
     fix: add a replica, or loosen the PodDisruptionBudget db
     reason: DisruptionBudget
     waitsFor: the disruption budget to allow it
+  question: Would its disruption budget allow the eviction?
   rule: the API would allow it
 - id: throttle
+  question: Do the rate and the limits allow another move?
   rule: the throttle allows it
 - id: landing
+  question: Would it land on a node where that helps?
   rule: the move will help
 - id: landing-free
+  question: Is that node ready to take it now?
   rule: its landing is free
 source:
   files:

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=policy.schema.json
+# Let a drain finish with no downtime for pods annotated reseat.dev/surge: "true" (needs --surge).
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 profiles:

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=policy.schema.json
+# Clear a node whose kernel has hung, or that has been short of memory for ten minutes.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 profiles:
@@ -11,6 +12,10 @@ profiles:
             defaultDisabled: [PodsWithEmptyDir]
             extraEnabled: [PodsWithPVCUnlessEnabled]
       - name: RemovePodsOnUnhealthyNodes
+        args:
+          conditions:
+            - {type: KernelDeadlock, for: 1m}
+            - {type: MemoryPressure, for: 10m}
     plugins:
       deschedule:
         enabled: [RemovePodsOnUnhealthyNodes]
