@@ -27,7 +27,7 @@ func dropInRunner(t *testing.T, c *bed.Cluster) func(flags ...string) *bed.Resea
 	rule := func(group, resources, verbs string, names ...string) rbacv1.PolicyRule {
 		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: strings.Fields(resources), Verbs: strings.Fields(verbs), ResourceNames: names}
 	}
-	account := &corev1.ServiceAccount{ObjectMeta: c.Meta("descheduler")}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "descheduler"}}
 	role := metav1.ObjectMeta{Name: "descheduler"}
 	c.Create(account, &rbacv1.ClusterRole{ObjectMeta: role, Rules: []rbacv1.PolicyRule{
 		rule("", "nodes namespaces pods persistentvolumeclaims", "get list watch"),
@@ -83,6 +83,25 @@ func TestDropInAsAJob(t *testing.T) {
 	})
 	if len(evictions) != 3 {
 		t.Errorf("found %d of upstream's Events, want 3", len(evictions))
+	}
+}
+
+func TestOneApplyRestoresWhatUpstreamsRightsLack(t *testing.T) {
+	t.Parallel()
+	c := bed.NewPrivate(t, controlplane.Options{})
+	c.Nodes("n1", "n2")
+	c.Volume("data")
+	c.Deploy(bed.Deployment("db", 1).Claims("data").On("n1"))
+	c.Taint("n1", retired)
+	start := dropInRunner(t, c)
+
+	runAsAdmin(t, c, "kubectl", "apply", "-f", filepath.Join(chartPath(t), "..", "descheduler-rbac.yaml")).Succeeds()
+	r := start(chartPolicy(c), "--secure-port=0")
+
+	r.Succeeds()
+	expectLayout(t, c, bed.Layout{"n2": 1}, "db")
+	if lacks := r.Lines("forbidden"); len(lacks) > 0 || c.StateData(metav1.NamespaceSystem) == nil {
+		t.Errorf("it keeps no state, or still lacks rights: %v", lacks)
 	}
 }
 

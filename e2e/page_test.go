@@ -71,6 +71,8 @@ func TestPageFollowsAPowerCut(t *testing.T) {
 	b.press(kb.Escape)
 
 	t.Log("The keyboard reaches a node, and from there a pod.")
+	b.search(kb.Backspace)
+	b.expect("an empty search shows no results", `document.querySelector('#found').hidden`)
 	b.press(kb.Tab)
 	evaluate[bool](b, `window.chosen = document.activeElement, true`) // the search has rebuilt the list
 	b.press(kb.Enter)
@@ -183,6 +185,7 @@ func TestPageAtItsLimits(t *testing.T) {
 // search types into the search box, which it reaches by its shortcut.
 func (b *browser) search(text string) {
 	b.t.Helper()
+	evaluate[bool](b, `document.activeElement.blur(), true`)
 	b.press("/" + text)
 }
 

@@ -116,8 +116,8 @@ func evaluate(ctx *rules.Context, proposal strategies.Proposal, proposed bool) *
 	exclusion := ctx.Exclusion(proposal.Pod)
 	v := &evaluation{ctx: ctx, candidate: rules.NewCandidate(ctx, proposal), proposed: proposed, inScope: exclusion == nil}
 	v.results = []move.RuleResult{
-		{ID: "opt-in", Rule: "its namespace has opted in", Obstacle: ctx.NotOptedIn(proposal.Pod.Namespace).Obstacle()},
-		{ID: "scope", Rule: "within the policy's scope", Obstacle: exclusion},
+		{ID: "opt-in", Rule: "its namespace has opted in", Question: "Has its namespace opted in?", Obstacle: ctx.NotOptedIn(proposal.Pod.Namespace).Obstacle()},
+		{ID: "scope", Rule: "within the policy's scope", Question: "Do the policy's selectors take it in?", Obstacle: exclusion},
 	}
 	for _, rule := range rules.All {
 		result := move.RuleResult{ID: rule.ID, Rule: rule.Text, Question: rule.Question, Skipped: rule.NeedsProposal && !proposed}
