@@ -90,7 +90,7 @@ func TestOneApplyRestoresWhatUpstreamsRightsLack(t *testing.T) {
 	t.Parallel()
 	c := bed.NewPrivate(t, controlplane.Options{})
 	c.Nodes("n1", "n2")
-	c.Volume("data")
+	c.Volume("data", "")
 	c.Deploy(bed.Deployment("db", 1).Claims("data").On("n1"))
 	c.Taint("n1", retired)
 	start := dropInRunner(t, c)

@@ -75,6 +75,9 @@ func (h history) restore(records []move.Record, now time.Time) {
 func (h history) full(subject cluster.Key, limit int, window time.Duration, now time.Time, counts func(*entry) bool) (bool, time.Time) {
 	var frees time.Time
 	entries, count := h[subject], 0
+	if len(entries) < limit {
+		return false, frees
+	}
 	for i := len(entries) - 1; i >= 0 && count < limit; i-- {
 		e := entries[i]
 		leaves := e.At.Add(window)

@@ -43,12 +43,13 @@ func (*Duplicates) Suspects(v *View) iter.Seq[*cluster.Workload] {
 
 // Propose implements WorkloadStrategy.
 func (s *Duplicates) Propose(v *View, workload cluster.Key) {
+	var proposals []Proposal
 	v.offerAll(func() []Proposal {
-		var proposals []Proposal
-		for pods := v.podsOf(workload); anyShareANode(pods); {
+		proposals = proposals[:0]
+		for pods := v.podsOf(workload); len(pods) > len(v.Nodes()) || anyShareANode(pods); {
 			var set twins
-			if set, pods = s.twinsOf(v, pods[0], pods); len(set.perNode) < len(set.pods) {
-				proposals = append(proposals, set.excess(v)...)
+			if set, pods = s.twinsOf(v, pods[0], pods); set.shareANode {
+				proposals = set.appendExcess(v, proposals)
 			}
 		}
 		return proposals
@@ -74,9 +75,9 @@ func (s *Duplicates) Guard(v *View, pod *cluster.Pod) Objection {
 	open, down := set.hosts(v)
 	from := v.Node(pod.Node)
 	return func(to *cluster.NodeState) (string, move.Rank) {
-		landed := set.perNode[to] + 1
+		landed := set.perNode[to.Index] + 1
 		movesAgain := down.count > 0 && landed > set.share(open+down.count)
-		if to != from && (movesAgain || landed > set.share(open) && landed > set.perNode[from]) {
+		if to != from && (movesAgain || landed > set.share(open) && (from == nil || landed > set.perNode[from.Index])) {
 			return fmt.Sprintf("%d of its replicas would share that node", landed), move.SoftSpread
 		}
 		return "", 0
@@ -85,8 +86,11 @@ func (s *Duplicates) Guard(v *View, pod *cluster.Pod) Objection {
 
 // twins are the pods on open nodes that have the same owner and images.
 type twins struct {
-	pods    []*cluster.Pod
-	perNode map[*cluster.NodeState]int
+	pods []*cluster.Pod
+	// nodes are the pods' own, and perNode counts the pods by the node's index.
+	nodes      []*cluster.NodeState
+	perNode    []int
+	shareANode bool
 }
 
 // twinsOf picks out the twins of one pod, and returns the other pods too.
@@ -94,14 +98,15 @@ func (s *Duplicates) twinsOf(v *View, of *cluster.Pod, pods []*cluster.Pod) (set
 	if of.Bare() || of.BelongsToNode() {
 		return twins{}, nil
 	}
-	set = twins{pods: make([]*cluster.Pod, 0, len(pods)), perNode: make(map[*cluster.NodeState]int, len(pods))}
+	set = twins{pods: make([]*cluster.Pod, 0, len(pods)), nodes: make([]*cluster.NodeState, 0, len(pods)), perNode: make([]int, len(v.Nodes()))}
 	images := func(pod *cluster.Pod) []string { return pod.Images[len(pod.Images)-pod.Containers:] }
 	for _, pod := range pods {
 		if pod.PodClass != of.PodClass && (pod.Owner != of.Owner || !slices.Equal(images(pod), images(of))) {
 			others = append(others, pod)
 		} else if node := v.host(pod); node != nil && node.Open() && v.Sees(node) && !pod.OwnedBy(s.ExcludeOwnerKinds...) {
-			set.pods = append(set.pods, pod)
-			set.perNode[node]++
+			set.pods, set.nodes = append(set.pods, pod), append(set.nodes, node)
+			set.perNode[node.Index]++
+			set.shareANode = set.shareANode || set.perNode[node.Index] > 1
 		}
 	}
 	return set, others
@@ -125,28 +130,34 @@ func (t twins) hosts(v *View) (open int, down returning) {
 // share is how many twins one node holds if they are spread evenly over that many nodes, rounded up.
 func (t twins) share(nodes int) int { return ceilDiv(len(t.pods), max(1, nodes)) }
 
-func (t twins) excess(v *View) []Proposal {
+// appendExcess proposes every twin on a node that has more than its share.
+func (t twins) appendExcess(v *View, proposals []Proposal) []Proposal {
 	open, down := t.hosts(v)
 	share := t.share(open + down.count)
 	matches := v.NodeMatches(t.pods[0].Rules)
-	roomy := slices.ContainsFunc(v.Nodes(), func(node *cluster.NodeState) bool { return t.perNode[node] < share && v.takes(matches, node) })
+	roomy := slices.ContainsFunc(v.Nodes(), func(node *cluster.NodeState) bool { return t.perNode[node.Index] < share && v.takes(matches, node) })
 
-	var proposals []Proposal
-	for _, pod := range t.pods {
-		here := t.perNode[v.Node(pod.Node)]
+	// A proposal depends only on how many twins share its node.
+	byCount := make([]*Proposal, slices.Max(t.perNode)+1)
+	proposals = slices.Grow(proposals, len(t.pods))
+	for i, pod := range t.pods {
+		here := t.perNode[t.nodes[i].Index]
 		if here <= share || !roomy && here <= t.share(open) {
 			continue
 		}
-		proposal := Proposal{
-			Pod: pod, Rank: move.SoftSpread, Severity: float64(here), Why: fmt.Sprintf("%d of its replicas share the node", here),
-			Helps: func(to *cluster.NodeState) bool {
-				return t.perNode[to]+1 < here && (down.count == 0 || t.perNode[to] < share) && v.Sees(to)
-			},
+		if byCount[here] == nil {
+			byCount[here] = &Proposal{
+				Rank: move.SoftSpread, Severity: float64(here), Why: fmt.Sprintf("%d of its replicas share the node", here),
+				Helps: func(to *cluster.NodeState) bool {
+					return t.perNode[to.Index]+1 < here && (down.count == 0 || t.perNode[to.Index] < share) && v.Sees(to)
+				},
+			}
+			if !roomy && down.count > 0 {
+				byCount[here].Wait = down.hold()
+			}
 		}
-		if !roomy && down.count > 0 {
-			proposal.Wait = down.hold()
-		}
-		proposals = append(proposals, proposal)
+		byCount[here].Pod = pod
+		proposals = append(proposals, *byCount[here])
 	}
 	return proposals
 }

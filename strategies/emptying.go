@@ -140,7 +140,10 @@ func (e *emptying) plan() []*cluster.NodeState {
 // search chooses the next few nodes, and a landing for each of their pods.
 func (e *emptying) search() (chosen []*cluster.NodeState) {
 	// The larger the cluster, the longer a round takes to check.
-	most := min(e.most, max(4, min(24, 24_000/max(1, len(e.Nodes())))))
+	most := min(e.most, 24)
+	if len(e.Nodes()) > 1000 {
+		most = min(most, max(2, 10_000/len(e.Nodes())))
+	}
 	sources := slices.DeleteFunc(slices.Clone(e.sources), func(node *cluster.NodeState) bool { return e.Effort.tried[cluster.NodeKey(node.Name)] })
 	if most <= 0 || len(sources) == 0 {
 		return nil

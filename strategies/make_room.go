@@ -177,8 +177,9 @@ func (r *roomMaking) place(pod *cluster.Pod, hosts []*cluster.NodeState) Answer 
 		FirstLanding: func(other *cluster.Pod, nodes iter.Seq[*cluster.NodeState]) *cluster.NodeState {
 			return r.trials.FirstLanding(r.proposal(other, pod, ""), nodes)
 		},
+		InScope: func(other *cluster.Pod) bool { return other.Priority <= pod.Priority },
 		Movable: func(other *cluster.Pod) bool {
-			if _, known := movable[other]; !known && other.Priority <= pod.Priority && r.Eligible(other) {
+			if _, known := movable[other]; !known && r.Eligible(other) {
 				proposal := r.proposal(other, pod, "")
 				if proposal.Wait = r.trials.Immovable(proposal); proposal.Wait != nil && obstacle == nil {
 					obstacle = &proposal

@@ -2,6 +2,7 @@ package strategies
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strconv"
 	"time"
@@ -19,7 +20,7 @@ func (v *View) podsOf(workload cluster.Key) []*cluster.Pod {
 		return nil
 	}
 	leaving := func(pod *cluster.Pod) bool { return pod.Terminating }
-	if !slices.ContainsFunc(w.Pods, leaving) {
+	if !v.AnyIn(w, leaving) {
 		return w.Pods
 	}
 	return slices.DeleteFunc(slices.Clone(w.Pods), leaving)
@@ -57,11 +58,9 @@ func (v *View) offerAll(find func() []Proposal) {
 	var offered map[offer]bool
 	for moved := true; moved; {
 		moved = false
-		for _, proposal := range v.ordered(find()) {
+		proposals := find()
+		for proposal := range v.inOrder(proposals, func(p *Proposal) bool { return offered[offer{p.Pod.UID, p.Leaves}] }) {
 			key := offer{proposal.Pod.UID, proposal.Leaves}
-			if offered[key] {
-				continue
-			}
 			answer := v.Offer(proposal)
 			if answer == Stop {
 				return
@@ -132,6 +131,26 @@ func (v *View) offerFirst(proposals []Proposal) Answer {
 		}
 	}
 	return result
+}
+
+// inOrder yields the proposals that are not passed over. The first is most often accepted, so it is found without sorting.
+func (v *View) inOrder(proposals []Proposal, passOver func(*Proposal) bool) iter.Seq[Proposal] {
+	return func(yield func(Proposal) bool) {
+		first := -1
+		for i := range proposals {
+			if (first < 0 || v.Compare(&proposals[i], &proposals[first]) < 0) && !passOver(&proposals[i]) {
+				first = i
+			}
+		}
+		if first < 0 || !yield(proposals[first]) {
+			return
+		}
+		for _, proposal := range v.ordered(slices.Delete(proposals, first, first+1)) {
+			if !passOver(&proposal) && !yield(proposal) {
+				return
+			}
+		}
+	}
 }
 
 func (v *View) ordered(proposals []Proposal) []Proposal {

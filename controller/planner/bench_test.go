@@ -182,11 +182,13 @@ func BenchmarkGoals(b *testing.B) {
 	for name, tc := range map[string]struct {
 		policy  string
 		pending ct.Part
+		evictor string
 	}{
-		"one Pending pod":         {"MakeRoom", ct.Pod("large").Requests("6", "8Gi").Unschedulable()},
-		"one that nothing places": {"MakeRoom", ct.Pod("large").Requests("6", "8Gi").Priority(-1).Unschedulable()},
-		"10,000 that never fit":   {"MakeRoom", never},
-		"consolidation":           {"Consolidate", ct.Objects{}},
+		"one Pending pod":          {"MakeRoom", ct.Pod("large").Requests("6", "8Gi").Unschedulable(), ""},
+		"one among protected pods": {"MakeRoom", ct.Pod("large").Requests("6", "8Gi").Unschedulable(), "minReplicas: 99"},
+		"one that nothing places":  {"MakeRoom", ct.Pod("large").Requests("6", "8Gi").Priority(-1).Unschedulable(), ""},
+		"10,000 that never fit":    {"MakeRoom", never, ""},
+		"consolidation":            {"Consolidate", ct.Objects{}, ""},
 	} {
 		b.Run(name, func(b *testing.B) {
 			defer c.Try()()
@@ -195,7 +197,7 @@ func BenchmarkGoals(b *testing.B) {
 			config.Pin = true
 			var longest time.Duration
 			for b.Loop() {
-				session := New(c, policytest.Enabling(b, strategies.Catalog, tc.policy), config, nil).Begin(ct.Now)
+				session := New(c, policytest.Enabling(b, strategies.Catalog, tc.policy, "DefaultEvictor: {"+tc.evictor+"}"), config, nil).Begin(ct.Now)
 				for _, key := range session.Keys(move.Everything) {
 					for unfinished := key.Strategy == tc.policy; unfinished; {
 						began := time.Now()

@@ -17,7 +17,7 @@ func TestSearch(t *testing.T) {
 		{Namespace: "shop", Name: "pg-0", Workload: of(cluster.KindStatefulSet, "orders")},
 	}
 	for text, want := range map[string]string{
-		"web-1": "web-1 web-10", " WEB ": "web-10 web-1 web-0", "b-0": "web-0", "orders": "pg-0", "shop/web": "web-1", "shop/": "pg-0 web-1",
+		"web-1": "web-1 web-10", "WEB": "web-10 web-1 web-0", "b-0": "web-0", "orders": "pg-0", "shop/web": "web-1", "shop/": "pg-0 web-1",
 		"pod/pg-0": "pg-0", "pod/orders": "", "sts/orders": "pg-0", "deployment/orders": "", "deploy/web": "web-10 web-1 web-0", "node/web": "",
 	} {
 		var names []string

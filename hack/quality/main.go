@@ -38,6 +38,9 @@ const (
 	traceNodes   = 40
 )
 
+// relaxedTimes is how much longer the last resort for a bound may take.
+const relaxedTimes = 20
+
 func main() {
 	flag.Parse()
 	if err := run(context.Background()); err != nil {
@@ -176,7 +179,7 @@ func placed(ctx context.Context, s scene) (t tally, err error) {
 	if provedBest && provedFewest {
 		return t, nil
 	}
-	atLeast, _, err := solve(ctx, *highs, s.program(len(moves), true), *seconds)
+	atLeast, _, err := solve(ctx, *highs, s.program(len(moves), true), relaxedTimes**seconds)
 	t.fewest, t.unproved = max(t.fewest, atLeast), 1
 	return t, err
 }

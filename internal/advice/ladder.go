@@ -96,7 +96,7 @@ func Ladder(s Setup) (rungs []Rung) {
 		}
 		switch next := trial.play(); {
 		case next.Moves > reached.Moves:
-			next.Settings, waiting = append(waiting, setting.name), nil
+			next.Settings, waiting = slices.Concat(waiting, []string{setting.name}), nil
 			next.describe(&reached)
 			s, last, reached, rungs = trial, next, next, append(rungs, next)
 		case !slices.Equal(next.causes, last.causes):

@@ -57,6 +57,8 @@ type nodeIndex struct {
 	deviceUsers map[string]int
 	nodeEpoch   uint64
 	labelEpoch  uint64
+	// openEpoch changes whenever a node opens or closes.
+	openEpoch   uint64
 	nodeMatches map[*NodeRules]*NodeMatches
 	domains     map[domainsKey]Domains
 	topologies  map[string]*Topology
@@ -125,7 +127,10 @@ func (c *Cluster) indexNode(name string, node *Node) {
 		c.countImages(old, -1)
 		c.countImages(node, 1)
 	}
-	state.Node, state.Traits = node, traitsOf(node)
+	wasOpen := state.Open()
+	if state.Node, state.Traits = node, traitsOf(node); state.Open() != wasOpen {
+		c.openEpoch++
+	}
 	switch {
 	case old == nil:
 		at, _ := slices.BinarySearchFunc(c.sorted, name, func(n *NodeState, name string) int { return cmp.Compare(n.Name, name) })
@@ -161,6 +166,7 @@ func (c *Cluster) countImages(node *Node, by int) {
 func (c *Cluster) indexLease(node string, expired bool) {
 	state := c.stateOf(node)
 	state.Silent = expired
+	c.openEpoch++
 	c.summarize(state)
 	c.dropIfUnused(node, state)
 }

@@ -21,6 +21,8 @@ type Workload struct {
 	Pods []*Pod
 	// indexes counts the pods that put it in each Index. The first pod on a node doesn't count as sharing it.
 	indexes [indexCount]int32
+	// tally is nil until it is asked for.
+	tally *tally
 }
 
 // workloadOf works from the pod alone, so it needs no right to read ReplicaSets.
@@ -80,13 +82,13 @@ func (c *Cluster) Replicas(key Key) Replicas {
 	var count Replicas
 	var owners []Key
 	if workload := c.Workload(key); workload != nil {
-		for _, pod := range workload.Pods {
+		for pod, pods := range c.Tally(workload) {
 			if !pod.Live() {
 				continue
 			}
-			count.Live++
+			count.Live += pods
 			if c.Serving(pod) {
-				count.Serving++
+				count.Serving += pods
 			}
 			if !slices.Contains(owners, pod.OwnerKey()) {
 				owners = append(owners, pod.OwnerKey())
@@ -110,13 +112,15 @@ func (c *Cluster) Replicas(key Key) Replicas {
 
 // RollingOut reports whether the pod's workload has live pods of another revision.
 func RollingOut(c *Cluster, pod *Pod) bool {
-	return slices.ContainsFunc(c.Workload(pod.Workload()).Pods, func(other *Pod) bool { return other.Live() && other.Revision != pod.Revision })
+	return c.AnyIn(c.Workload(pod.Workload()), func(other *Pod) bool { return other.Live() && other.Revision != pod.Revision })
 }
 
 func (c *Cluster) indexInWorkload(old, current *Pod) {
 	if old != nil && current != nil && old.PodClass == current.PodClass && old.Node == current.Node && old.ownIndexes() == current.ownIndexes() {
-		pods := c.Workload(old.Workload()).Pods
-		pods[slices.Index(pods, old)] = current
+		workload := c.Workload(old.Workload())
+		workload.Pods[slices.Index(workload.Pods, old)] = current
+		c.countInTally(workload, current, 1)
+		c.countInTally(workload, old, -1)
 		return
 	}
 	// Joining first keeps a lone pod's workload alive across an update.
@@ -141,6 +145,7 @@ func (c *Cluster) joinWorkload(pod *Pod) {
 		keyed[key] = workload
 	}
 	c.countIndexes(workload, pod, 1)
+	c.countInTally(workload, pod, 1)
 	workload.Pods = append(workload.Pods, pod)
 }
 
@@ -149,6 +154,7 @@ func (c *Cluster) leaveWorkload(pod *Pod) {
 	keyed := c.workloads[key.Namespace]
 	workload := keyed[key]
 	c.countIndexes(workload, pod, -1)
+	c.countInTally(workload, pod, -1)
 	if workload.Pods = without(workload.Pods, pod); len(workload.Pods) > 0 {
 		return
 	}

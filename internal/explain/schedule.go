@@ -11,6 +11,9 @@ import (
 	"reseat.dev/reseat/strategies"
 )
 
+// lookAhead is how many steps that must wait are passed over for one that need not. It keeps a long plan's schedule linear.
+const lookAhead = 50
+
 // playedStep is a step as the schedule plays it.
 type playedStep struct {
 	step    *Step
@@ -43,7 +46,7 @@ func schedule(env *rules.Environment, steps []Step, recent []move.Record) time.D
 			return true
 		})
 		var next time.Time
-		for i := 0; i < len(waiting); i++ {
+		for i := 0; i < len(waiting) && (i < lookAhead || len(inFlight) == 0); i++ {
 			if limiter.Turn(now) != nil {
 				token, _ := limiter.NextTurn(now)
 				next = move.Earliest(next, token)

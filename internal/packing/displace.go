@@ -7,6 +7,9 @@ import (
 	"reseat.dev/reseat/internal/cluster"
 )
 
+// workPerTenant is what it costs to size a pod up and perhaps ask the rules about it, in nodes weighed.
+const workPerTenant = 8
+
 // option is a node that a pod could have, if that many pods left it.
 type option struct {
 	node    *cluster.NodeState
@@ -55,7 +58,7 @@ type tenant struct {
 
 func (s *Search) displaceable(pod *cluster.Pod) bool {
 	if s.Movable != nil {
-		return pod.Live() && !pod.Assumed && !pod.BelongsToNode()
+		return pod.Live() && !pod.Assumed && !pod.BelongsToNode() && s.InScope(pod)
 	}
 	// The landings that came after a pod's may have counted on its terms.
 	return s.moved[pod.UID] != nil && len(pod.Affinity)+len(pod.AntiAffinity)+len(pod.Spread) == 0
@@ -142,6 +145,7 @@ func (s *Search) displace(pod *cluster.Pod, node *cluster.NodeState, targets []*
 		if !enough || s.Work > s.limit {
 			return false
 		}
+		s.Work += len(node.Pods) * workPerTenant
 		stuck := slices.IndexFunc(leavers, func(t tenant) bool { return s.Movable != nil && !s.Movable(t.Pod) })
 		if stuck < 0 {
 			slices.SortStableFunc(leavers, func(a, b tenant) int { return cmp.Compare(b.bulk, a.bulk) })

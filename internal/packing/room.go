@@ -59,6 +59,9 @@ func (s *Search) spareRoom(nodes []*cluster.NodeState) (sum size) {
 
 func (s *Search) rooms(pod *cluster.Pod, options []option, depth int, fits func(*cluster.NodeState) bool) (rooms []Room) {
 	for _, o := range options {
+		if s.Work > s.limit {
+			break
+		}
 		if len(rooms) > 0 {
 			if fewest := len(rooms[0].Moves); o.leavers > fewest || o.leavers == fewest && len(rooms) >= roomsCompared {
 				break

@@ -27,6 +27,8 @@ type Problem struct {
 	FirstLanding func(pod *cluster.Pod, nodes iter.Seq[*cluster.NodeState]) *cluster.NodeState
 	// Movable reports whether a pod may be moved out of another's way. If it is nil, only the search's own moves are redirected.
 	Movable func(*cluster.Pod) bool
+	// InScope goes with Movable. It is cheap, and rules pods out before their nodes are ranked.
+	InScope func(*cluster.Pod) bool
 	// Cost weighs what a pod's move interrupts.
 	Cost func(*cluster.Pod) float64
 }

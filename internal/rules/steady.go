@@ -65,7 +65,7 @@ func recreated(ctx *Context, c *Candidate) bool {
 
 func unsteadyWorkload(ctx *Context, c *Candidate) *move.Hold {
 	workload := c.Pod.Workload()
-	for _, other := range ctx.Cluster.Workload(workload).Pods {
+	for other := range ctx.Cluster.Tally(ctx.Cluster.Workload(workload)) {
 		if other.Finished() || abandoned(ctx, other) {
 			continue
 		}

@@ -17,10 +17,10 @@ const minSizeMemory = 5 * time.Minute
 func (t *Tracker) Replicas(pod *cluster.Pod, now time.Time) (replicas cluster.Replicas, changesAt time.Time) {
 	workload := pod.Workload()
 	replicas = t.cluster.Replicas(workload)
-	siblings := t.cluster.Workload(workload).Pods
-	if cluster.MinReady(t.cluster, pod) > 0 || slices.ContainsFunc(siblings, (*cluster.Pod).BackFromCrash) ||
+	siblings := t.cluster.Workload(workload)
+	if cluster.MinReady(t.cluster, pod) > 0 || t.cluster.AnyIn(siblings, (*cluster.Pod).BackFromCrash) ||
 		slices.ContainsFunc(t.failed, func(m *trackedMove) bool { return m.Pod.Workload() == workload }) {
-		for _, sibling := range siblings {
+		for _, sibling := range siblings.Pods {
 			if at := t.availableAt(sibling); t.cluster.Serving(sibling) && now.Before(at) {
 				replicas.Serving, changesAt = replicas.Serving-1, move.Earliest(changesAt, at)
 			}

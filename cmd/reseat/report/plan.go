@@ -16,8 +16,11 @@ import (
 // optInTimeout bounds the time spent on the namespaces that have not opted in.
 const optInTimeout = 10 * time.Second
 
-// mostPodsAdvised bounds the clusters for which several more plans are made.
-const mostPodsAdvised = 10_000
+// The ladder takes several more plans, so it is left out for a large cluster or a long plan.
+const (
+	mostPodsAdvised  = 10_000
+	mostMovesAdvised = 500
+)
 
 // Plan is what reseat would do from now on, if nothing else changed.
 type Plan struct {
@@ -129,7 +132,7 @@ func (s *Situation) Plan(namespace string, progress func(format string, args ...
 	}
 	progress("Planning for %d nodes and %d pods", s.Source.Nodes, s.Source.Pods)
 	s.fillPlan(doc, progress)
-	if s.Source.Pods <= mostPodsAdvised && len(doc.Holds)+len(doc.OptIn) > 0 && namespace == "" {
+	if s.Source.Pods <= mostPodsAdvised && len(doc.Moves) <= mostMovesAdvised && len(doc.Holds)+len(doc.OptIn) > 0 && namespace == "" {
 		progress("Trying the settings that are off")
 		doc.Ladder = advice.Ladder(s.setup())
 	}

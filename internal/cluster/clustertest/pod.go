@@ -292,7 +292,8 @@ func (p PodBuilder) PrefersApart(topologyKey string) PodBuilder {
 
 // Unschedulable makes it a pod that the scheduler has found no node for.
 func (p PodBuilder) Unschedulable() PodBuilder {
-	p.On("").API.Status.Conditions = append(p.API.Status.Conditions[:1:1], corev1.PodCondition{
+	p.On("")
+	p.API.Status.Conditions = append(p.API.Status.Conditions[:1:1], corev1.PodCondition{
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: "no node fits", LastTransitionTime: p.API.CreationTimestamp,
 	})
 	return p

@@ -49,10 +49,10 @@ placement:
 pod: db-0
 rules:
 - id: opt-in
-  question: ""
+  question: Has its namespace opted in?
   rule: its namespace has opted in
 - id: scope
-  question: ""
+  question: Do the policy's selectors take it in?
   rule: within the policy's scope
 - id: protection
   question: Do the policy and its annotations let it move?
