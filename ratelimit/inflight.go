@@ -43,7 +43,7 @@ func (l *Limiter) InFlightLimit(r Request) *move.Hold {
 		case limit.Setting == "":
 			return move.Holdf(move.TooManyMoves, move.OnMoves, "%d moves from %s are in flight", l.through(gate), gate.Subject).Behind(gate)
 		default:
-			return move.Holdf(move.TooManyMoves, move.OnMoves, "%s has %d in flight, and %s is %d", gate.Subject, l.through(gate), limit.Setting, limit.Max).
+			return move.Holdf(move.TooManyMoves, move.OnMoves, "%s has %d moves in flight, and %s is %d", gate.Subject, l.through(gate), limit.Setting, limit.Max).
 				Fixf("raise %s", limit.Setting).Behind(gate)
 		}
 	}

@@ -121,3 +121,6 @@ func (l *Limiter) sooner(frees time.Time) move.Wake {
 	}
 	return 0
 }
+
+// Shared reports whether two pods count against the same limit of this kind.
+func (s Subject) Shared(a, b *cluster.Pod) bool { return s.of(a) == s.of(b) }

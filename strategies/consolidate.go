@@ -44,7 +44,7 @@ func (*Consolidate) Rank() move.Rank { return move.Packing }
 func (*Consolidate) Concerns(_ *View, change move.Change) []move.Scope { return loadConcerns(change) }
 
 func (s *Consolidate) weighs(node *cluster.NodeState) bool {
-	return !node.Virtual && (s.IncludeKarpenterNodes || !node.Karpenter)
+	return !node.Virtual && len(node.Problems) == 0 && (s.IncludeKarpenterNodes || !node.Karpenter)
 }
 
 // Balance implements ClusterStrategy.
@@ -55,8 +55,29 @@ func (s *Consolidate) Balance(v *View) {
 	if !s.IncludeKarpenterNodes && slices.ContainsFunc(v.Nodes(), func(node *cluster.NodeState) bool { return node.Karpenter && v.Sees(node) }) {
 		v.Note("Consolidate leaves alone the nodes that Karpenter consolidates by itself: includeKarpenterNodes changes that")
 	}
+	if manyAreSick(v) {
+		v.Note("Consolidate gives up no node while several report a problem")
+		return
+	}
 	e, _ := s.begin(v)
 	e.run()
+}
+
+// manyAreSick reports whether the pods of the nodes that have a problem may soon need the room of the others.
+func manyAreSick(v *View) bool {
+	sick := 0
+	for _, node := range v.Nodes() {
+		if len(node.Problems) > 0 && node.Up() {
+			sick++
+		}
+	}
+	return sick >= 2 && 10*sick > len(v.Nodes())
+}
+
+// removable is false for a node that no autoscaler would remove, so that emptying it would save nothing.
+func removable(node *cluster.NodeState) bool {
+	_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
+	return !controlPlane && !node.KeptFromScaleDown()
 }
 
 func (s *Consolidate) begin(v *View) (*emptying, prices) {
@@ -90,7 +111,7 @@ func (s *Consolidate) begin(v *View) (*emptying, prices) {
 	}
 	var offers []offer
 	for _, node := range e.occupied {
-		if node.KeptFromScaleDown() {
+		if !removable(node) {
 			continue
 		}
 		o := offer{node: node, rate: price.of(node) / max(1, float64(node.Allocatable.MilliCPU))}
@@ -118,6 +139,18 @@ func (s *Consolidate) begin(v *View) (*emptying, prices) {
 	})
 	for _, o := range offers {
 		e.sources = append(e.sources, o.node)
+	}
+	// Where few nodes are needed, it may save more to keep small ones than the large one that is cheaper for its size.
+	dearestFirst := slices.Clone(e.sources)
+	slices.SortStableFunc(dearestFirst, func(a, b *cluster.NodeState) int { return cmp.Compare(price.of(b), price.of(a)) })
+	saving := func(order []*cluster.NodeState) (sum float64) {
+		for _, node := range order[:packing.AtBest(e.occupied, order, e.maxLoad, isTenant)] {
+			sum += price.of(node)
+		}
+		return sum
+	}
+	if price.known && saving(dearestFirst) > saving(e.sources)+tolerance {
+		e.sources = dearestFirst
 	}
 	e.most = len(e.sources)
 	return e, price
@@ -150,8 +183,13 @@ func (s *Consolidate) Outlook(v *View) Outlook {
 
 // WhyIdle implements Idler.
 func (s *Consolidate) WhyIdle(v *View) string {
-	if s.Outlook(v).AtBest == 0 {
-		return fmt.Sprintf("Consolidate needs every node that is in use, at a maxLoad of %g%%.", s.MaxLoad)
+	switch e, _ := s.begin(v); {
+	case len(e.occupied) == 0 || manyAreSick(v): // a note has said why
+		return ""
+	case !slices.ContainsFunc(e.occupied, removable):
+		return "Consolidate empties no node of the control plane, and none that is annotated against scale-down."
+	case s.Outlook(v).AtBest == 0:
+		return fmt.Sprintf("Consolidate needs every node that is in use, at a maxLoad of %g%%. It takes an empty node into use only in place of one that is dearer and no larger.", s.MaxLoad)
 	}
 	return "Consolidate finds no node whose pods have all opted in, and would all fit on the others."
 }

@@ -227,7 +227,9 @@ func (e *emptying) tryToEmpty(s *packing.Search, trials Trials, source *cluster.
 		return nil, true
 	}
 	proposal := e.proposal(stuck, nil)
-	proposal.Wait = move.Holdf(move.NoRoom, move.OnRoom, "no node that stays in use would take it, so %s is not emptied", source.Name)
+	s.Work += costPerNode * len(hosts)
+	proposal.Wait = cmp.Or(trials.WhyNoLanding(proposal, hosts), move.Holdf(move.NoRoom, move.OnRoom, "no node that stays in use would take it"))
+	proposal.Wait.Detail += ", so " + source.Name + " is not emptied"
 	return &proposal, false
 }
 

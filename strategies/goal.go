@@ -44,6 +44,8 @@ type Trials interface {
 	Immovable(Proposal) *move.Hold
 	// FirstLanding returns the first of the nodes to which the pod's replacement could be pinned, or nil.
 	FirstLanding(Proposal, iter.Seq[*cluster.NodeState]) *cluster.NodeState
+	// WhyNoLanding returns what keeps the replacement off the nodes, or nil if that is only their room.
+	WhyNoLanding(Proposal, []*cluster.NodeState) *move.Hold
 	// Fits reports whether a Pending pod would pass every filter on the node, and be safe there.
 	Fits(*cluster.Pod, *cluster.NodeState) bool
 	// BackingOff returns the back-off of the pod's workload, or nil.

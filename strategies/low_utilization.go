@@ -104,7 +104,7 @@ func (s *LowUtilization) WhyIdle(v *View) string {
 	case len(under) <= s.NumberOfNodes:
 		return fmt.Sprintf("LowNodeUtilization finds %d nodes over-used, and too few below all its thresholds: %d.", len(over), len(under))
 	}
-	return "LowNodeUtilization finds no free pod of an over-used node that an under-used one could take within its targetThresholds."
+	return "LowNodeUtilization finds no movable pod of an over-used node that an under-used one could take within its targetThresholds."
 }
 
 // Guard implements Guard.

@@ -120,6 +120,8 @@ type roomMaking struct {
 	trials Trials
 	nodes  []*cluster.NodeState
 	work   int
+	// blockers are those of the pod that is being placed.
+	blockers []packing.Blocker
 }
 
 // carryOn looks afresh at a room that is being made. Like begin, it reports whether the run may go on to other pods.
@@ -172,8 +174,9 @@ func (r *roomMaking) place(pod *cluster.Pod, hosts []*cluster.NodeState) Answer 
 	// obstacle is the first pod that was in the way and is held.
 	var obstacle *Proposal
 	movable := map[*cluster.Pod]bool{}
+	r.blockers = packing.Blockers(r.Cluster, pod)
 	rooms, work := packing.MakeRoom(packing.Problem{
-		Cluster: r.Cluster, Now: r.Now, Targets: r.nodes, Cost: r.interruption,
+		Cluster: r.Cluster, Now: r.Now, Targets: r.nodes, Cost: r.interruption, Blockers: r.blockers,
 		FirstLanding: func(other *cluster.Pod, nodes iter.Seq[*cluster.NodeState]) *cluster.NodeState {
 			return r.trials.FirstLanding(r.proposal(other, pod, ""), nodes)
 		},
@@ -199,6 +202,9 @@ func (r *roomMaking) place(pod *cluster.Pod, hosts []*cluster.NodeState) Answer 
 		}
 	}
 	if obstacle != nil && len(rooms) == 0 {
+		wait := *obstacle.Wait
+		wait.Detail += "; it is in the way of " + pod.String()
+		obstacle.Wait = &wait
 		r.Offer(*obstacle)
 	}
 	return Refused
@@ -221,7 +227,11 @@ func (r *roomMaking) proposal(pod, pending *cluster.Pod, host string) Proposal {
 		Pod: pod, Rank: move.Placing, Why: fmt.Sprintf("its room is needed for %s, which is Pending", pending),
 		Helps: func(to *cluster.NodeState) bool { return to.Open() && r.Sees(to) && to.Name != host },
 	}
-	if host != "" && host != pod.Node {
+	if i := slices.IndexFunc(r.blockers, func(b packing.Blocker) bool { return b.Pod == pod }); i >= 0 && host != "" && r.blockers[i].Blocks(r.Node(host), r.Node(pod.Node)) {
+		helps, blocker := p.Helps, r.blockers[i]
+		p.Why = fmt.Sprintf("an anti-affinity sets it against %s, which is Pending", pending)
+		p.Helps = func(to *cluster.NodeState) bool { return helps(to) && !blocker.Blocks(r.Node(host), to) }
+	} else if host != "" && host != pod.Node {
 		p.Why, p.Vacating = fmt.Sprintf("its room is needed for a pod that makes way for %s, which is Pending", pending), []string{host}
 	}
 	return p

@@ -81,7 +81,7 @@ func (s *Rebalance) WhyIdle(v *View) string {
 	if start, _ := r.gaps(fullest, mean); gap < start {
 		return fmt.Sprintf("Rebalance starts at a gap of %.0f points, and %s is %.0f above %s; startGap changes that.", 100*start, fullest.Name, 100*gap, emptiest.Name)
 	}
-	return fmt.Sprintf("Rebalance sees %s %.0f points above %s, and no free pod that could run on an emptier node and would even them out.", fullest.Name, 100*gap, emptiest.Name)
+	return fmt.Sprintf("Rebalance sees %s %.0f points above %s, and no movable pod that could run on an emptier node and would even them out.", fullest.Name, 100*gap, emptiest.Name)
 }
 
 func (s *Rebalance) begin(v *View) *rebalancing {

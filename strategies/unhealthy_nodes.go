@@ -144,6 +144,7 @@ func (s *UnhealthyNodes) Propose(v *View, workload cluster.Key) {
 		illness, ill := s.illnessOf(node)
 		if ill && v.Now.Before(illness.due) {
 			v.LookAgainAt(illness.due)
+			v.Note(fmt.Sprintf("%s has %s=%s, and will be cleared if it still has at %s", node.Name, illness.kind, illness.status, illness.due.UTC().Format(time.RFC3339)))
 		}
 		if !ill || v.Now.Before(illness.due) {
 			return Proposal{}, false
@@ -173,8 +174,17 @@ func (s *UnhealthyNodes) widespread(v *View, illness illness) *move.Hold {
 }
 
 // Guard implements Guard.
-func (s *UnhealthyNodes) Guard(*View, *cluster.Pod) Objection {
+func (s *UnhealthyNodes) Guard(v *View, pod *cluster.Pod) Objection {
+	var widespread *move.Hold
+	if from := v.Node(pod.Node); from != nil {
+		if illness, ill := s.illnessOf(from); ill {
+			widespread = s.widespread(v, illness)
+		}
+	}
 	return func(to *cluster.NodeState) (string, move.Rank) {
+		if widespread != nil && !s.isIll(to) { // this rank stops only the optional moves
+			return widespread.Detail, move.HardSpread
+		}
 		if illness, ill := s.illnessOf(to); ill {
 			return fmt.Sprintf("that node has %s=%s", illness.kind, illness.status), move.HardRule
 		}

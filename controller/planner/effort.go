@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -79,7 +80,7 @@ func (r *run) awaitsRoom() bool {
 
 func (r *run) hasMovesInFlight() bool {
 	return r.Mode == rules.Live && slices.ContainsFunc(r.Moves.InFlight(), func(m *move.Move) bool {
-		return m.Strategy == r.Strategy.Name && m.Profile == r.Strategy.Profile.Name
+		return m.Strategy == r.Strategy.Name && cmp.Or(m.GoalProfile, m.Profile) == r.Strategy.Profile.Name
 	})
 }
 
@@ -87,7 +88,7 @@ func (r *run) hasMovesInFlight() bool {
 func (p *Planner) resumeEfforts(state *modeState, records []move.Record, now time.Time) {
 	for i := range records {
 		record := &records[i]
-		strategy := p.env.Find(record.Profile, record.Strategy)
+		strategy := p.env.Find(cmp.Or(record.GoalProfile, record.Profile), record.Strategy)
 		if strategy == nil || strategy.Rank() < move.Packing || now.Sub(record.Started) > effortHandover {
 			continue
 		}

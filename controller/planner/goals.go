@@ -23,6 +23,7 @@ func (r *run) Adopt(goals ...strategies.Goal) (answer strategies.Answer, blocked
 		}
 		return strategies.Accepted, move.Goal{}
 	}
+	defer r.inProfileOf(check.Last.Pod)()
 	if answer = r.hold(check.Last, check.Hold); check.Lasting {
 		answer = strategies.Refused
 	}

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,6 +11,8 @@ import (
 
 	"reseat.dev/reseat/internal/cluster"
 	. "reseat.dev/reseat/internal/cluster/clustertest"
+	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/internal/policy"
 	"reseat.dev/reseat/strategies"
 )
 
@@ -41,12 +44,16 @@ func TestMakeRoom(t *testing.T) {
 		parts []Part
 		want  string
 	}{
-		"room in pieces":            {"", pieces(large()), "a-0>b a-1>b"},
-		"a DaemonSet's pod":         {"", []Part{Nodes("a", "b"), fixed("a", "3"), sized("s", "100m").Singles(5, "a"), sized("one", "500m").On("a"), daemon}, "one>b"},
-		"GPUs":                      {"", []Part{gpuNode("a"), gpuNode("b"), withGPUs("one", "1").On("a"), withGPUs("two", "2").Bare().On("b"), withGPUs("all", "4").Unschedulable()}, "one>b"},
-		"a host port":               {"", []Part{Node("a").Label("edge", "y"), Node("b"), webPod().HostPort(80), Pod("proxy").HostPort(80).Selects("edge", "y").Unschedulable()}, "web>b"},
-		"a pod slot":                {"", []Part{Node("a").Label("edge", "y").Has(corev1.ResourcePods, "1"), Node("b"), webPod(), Pod("proxy").Selects("edge", "y").Unschedulable()}, "web>b"},
-		"an anti-affinity":          {"", []Part{Node("a").Label("edge", "y"), Node("b"), webPod(), Pod("shy").Avoids("web", corev1.LabelHostname).Selects("edge", "y").Unschedulable()}, "web>b"},
+		"room in pieces":    {"", pieces(large()), "a-0>b a-1>b"},
+		"a DaemonSet's pod": {"", []Part{Nodes("a", "b"), fixed("a", "3"), sized("s", "100m").Singles(5, "a"), sized("one", "500m").On("a"), daemon}, "one>b"},
+		"GPUs":              {"", []Part{gpuNode("a"), gpuNode("b"), withGPUs("one", "1").On("a"), withGPUs("two", "2").Bare().On("b"), withGPUs("all", "4").Unschedulable()}, "one>b"},
+		"a host port":       {"", []Part{Node("a").Label("edge", "y"), Node("b"), webPod().HostPort(80), Pod("proxy").HostPort(80).Selects("edge", "y").Unschedulable()}, "web>b"},
+		"a pod slot":        {"", []Part{Node("a").Label("edge", "y").Has(corev1.ResourcePods, "1"), Node("b"), webPod(), Pod("proxy").Selects("edge", "y").Unschedulable()}, "web>b"},
+		"an anti-affinity":  {"", []Part{Node("a").Label("edge", "y"), Node("b"), webPod(), Pod("shy").Avoids("web", corev1.LabelHostname).Selects("edge", "y").Unschedulable()}, "web>b"},
+		"a blocker elsewhere in the zone": {"", []Part{
+			Node("a1").Zone("a").Label("edge", "y"), Node("a2").Zone("a"), Node("a3").Zone("a"), Node("b").Zone("b"), Pod("web").On("a2"),
+			Pod("shy").Avoids("web", corev1.LabelTopologyZone).Selects("edge", "y").Unschedulable(),
+		}, "web>b"},
 		"the higher priority first": {"", pieces(large(), sized("urgent", "4").Priority(1).Unschedulable()), "a-0>b a-1>b a-2>b a-3>c a-4>c"},
 		"a chain, last link first": {"", []Part{
 			Node("a").Label("gpu", "y").Label("ssd", "y"), Node("b").Label("ssd", "y"), Node("c"),
@@ -111,14 +118,17 @@ func TestConsolidate(t *testing.T) {
 		want  string
 		moves int
 	}{
-		"the emptiest go":            {"Consolidate", tenths(2, 5, 1, 4, 3), "b d", 6},
-		"up to maxLoad":              {"Consolidate: {maxLoad: 50}", tenths(2, 5, 1, 4, 3), "b d e", 3},
-		"whole or not at all":        {"Consolidate", with(tenths(2, 3), fixed("a", "100m")), "a", 3},
-		"a pool keeps a node":        {"Consolidate", with(tenths(0, 3, 3), Node("a").Label("gpu", "y"), Pod("model").Selects("gpu", "y").On("a")), "a", 6},
-		"a spread keeps its zones":   {"Consolidate", []Part{Node("a1").Zone("a"), Node("a2").Zone("a"), Node("b1").Zone("b"), Pod("web").Spreads(corev1.LabelTopologyZone, corev1.DoNotSchedule).Replicas("a1", "a2", "b1", "b1")}, "a2 b1", 1},
-		"Karpenter's are its own":    {"Consolidate", with(tenths(1, 2), Node("a").Label("karpenter.sh/nodepool", "x")), "a b", 0},
-		"unless they are included":   {"Consolidate: {includeKarpenterNodes: true}", with(tenths(1, 2), Node("a").Label("karpenter.sh/nodepool", "x")), "b", 1},
-		"one that is to be kept":     {"Consolidate", with(tenths(1, 2), Node("a").Annotate(cluster.MarkScaleDownDisabled, "true")), "a", 2},
+		"the emptiest go":          {"Consolidate", tenths(2, 5, 1, 4, 3), "b d", 6},
+		"up to maxLoad":            {"Consolidate: {maxLoad: 50}", tenths(2, 5, 1, 4, 3), "b d e", 3},
+		"whole or not at all":      {"Consolidate", with(tenths(2, 3), fixed("a", "100m")), "a", 3},
+		"a pool keeps a node":      {"Consolidate", with(tenths(0, 3, 3), Node("a").Label("gpu", "y"), Pod("model").Selects("gpu", "y").On("a")), "a", 6},
+		"a spread keeps its zones": {"Consolidate", []Part{Node("a1").Zone("a"), Node("a2").Zone("a"), Node("b1").Zone("b"), Pod("web").Spreads(corev1.LabelTopologyZone, corev1.DoNotSchedule).Replicas("a1", "a2", "b1", "b1")}, "a2 b1", 1},
+		"Karpenter's are its own":  {"Consolidate", with(tenths(1, 2), Node("a").Label("karpenter.sh/nodepool", "x")), "a b", 0},
+		"unless they are included": {"Consolidate: {includeKarpenterNodes: true}", with(tenths(1, 2), Node("a").Label("karpenter.sh/nodepool", "x")), "b", 1},
+		"one that is to be kept":   {"Consolidate", with(tenths(1, 2), Node("a").Annotate(cluster.MarkScaleDownDisabled, "true")), "a", 2},
+		"nor the control plane":    {"Consolidate", with(tenths(1, 2), Node("a").Label("node-role.kubernetes.io/control-plane", "")), "a", 2},
+		"a small one stays, if that is cheaper": {"Consolidate", with(tenths(4, 2, 2), Node("a").Size("16", "64Gi").Annotate(cluster.MarkPrice, "0.8"),
+			Node("b").Annotate(cluster.MarkPrice, "0.21"), Node("c").Annotate(cluster.MarkPrice, "0.21")), "c", 6},
 		"the dear one first":         {prices, with(tenths(1, 4), spot("a")), "a", 4},
 		"priced on the node":         {"Consolidate", with(tenths(1, 4), Node("a").Annotate(cluster.MarkPrice, "0.1"), Node("b").Annotate(cluster.MarkPrice, "0.3")), "a", 4},
 		"to a cheaper empty one":     {prices, with(tenths(0, 4), spot("a")), "a", 4},
@@ -131,6 +141,60 @@ func TestConsolidate(t *testing.T) {
 			plan := planWith(t, pinning, c, tc.policy)
 			if got := inUse(c); got != tc.want || len(plan.Steps) != tc.moves {
 				t.Errorf("%q stay in use after %s, want %q after %d moves; it holds %v", got, stepsOf(plan.Steps), tc.want, tc.moves, plan.Held)
+			}
+		})
+	}
+}
+
+func TestGoalsUnderAWholePolicy(t *testing.T) {
+	const teams = `preset: cost
+profiles:
+- {name: one, %s pluginConfig: [{name: DefaultEvictor, args: {namespaces: {include: [other]}}}]}
+- {name: two, pluginConfig: [{name: DefaultEvictor, args: {namespaces: {exclude: [other]}}}]}`
+	const consolidate = "apiVersion: descheduler/v1alpha2\nprofiles: [{pluginConfig: [{name: Consolidate}], plugins: {balance: {enabled: [Consolidate]}}}]\n"
+	other := NamespaceWith("other", cluster.MarkEnabled, "true")
+	shared := []Part{other, Nodes("a", "b"), fixed("b", "1"), Pod("mine").On("a"), Pod("theirs").In("other").On("a")}
+	apart := func(edit func(PodBuilder) PodBuilder) []Part {
+		return []Part{Node("a").Zone("z"), Node("b").Zone("z"), Node("c").Zone("y"), fixed("b", "1"), fixed("c", "1"), edit(Pod("web")).Replicas("a", "c")}
+	}
+	byZone := func(pod PodBuilder) PodBuilder { return pod.Avoids("web", corev1.LabelTopologyZone) }
+	sick := func(name string) NodeBuilder { return Node(name).Condition("KernelDeadlock", corev1.ConditionTrue) }
+	for name, tc := range map[string]struct {
+		policy string
+		way    func(*Config)
+		parts  []Part
+		moves  int
+		held   move.Reason
+	}{
+		"a node of two teams":                {fmt.Sprintf(teams, ""), pinning, shared, 2, ""},
+		"one team's limit":                   {fmt.Sprintf(teams, "maxNoOfPodsToEvictTotal: 0,"), pinning, shared, 0, move.PolicyLimit},
+		"a limit that would stop it halfway": {consolidate + "maxNoOfPodsToEvictTotal: 1\nlimitWindow: 24h", pinning, shared, 0, move.PolicyLimit},
+		"one that only slows it":             {consolidate + "maxNoOfPodsToEvictTotal: 1\nlimitWindow: 1m", pinning, shared, 2, ""},
+		"room for another team": {fmt.Sprintf(teams, ""), pinning, []Part{
+			other, Nodes("a", "b"), fixed("b", "2"), Pod("web").Requests("1", "1Mi").On("a"), Pod("large").In("other").Requests("4", "1Mi").Unschedulable(),
+		}, 1, ""},
+		"within its own zone, by a taint": {consolidate, steering, apart(byZone), 1, ""},
+		"which a pin can't do":            {consolidate, pinning, apart(byZone), 0, move.CannotPin},
+		"a widespread fault": {"preset: cost", pinning, []Part{
+			sick("a"), sick("b"), Nodes("c", "d"), Pod("web").Replicas("a", "a", "b"), Pod("db").On("c"), fixed("d", "1"),
+		}, 0, move.WidespreadFault},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, problems := policy.Load(name, []byte(tc.policy), strategies.Catalog)
+			if p == nil {
+				t.Fatal(problems)
+			}
+			config := DefaultConfig()
+			config.DryRun = true
+			tc.way(&config)
+			plan := New(Cluster(tc.parts...), p, config, nil).Plan(nil, Now)
+			if len(plan.Steps) != tc.moves || tc.held != "" && !slices.ContainsFunc(plan.Held, func(h move.Held) bool { return h.Reason == tc.held }) {
+				t.Errorf("planned %q, want %d moves and the hold %q; it holds %v", stepsOf(plan.Steps), tc.moves, tc.held, plan.Held)
+			}
+			for _, step := range plan.Steps {
+				if strings.Contains(tc.policy, "name: two") && (step.Profile == "one") != (step.Pod.Namespace == "other") {
+					t.Errorf("%s moves under the profile %s", step.Pod, step.Profile)
+				}
 			}
 		})
 	}

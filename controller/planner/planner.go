@@ -5,6 +5,7 @@ package planner
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"time"
 
@@ -79,6 +80,7 @@ func (p *Planner) SetPolicy(next *policy.Policy) {
 			}
 		}
 	}
+	joinPeers(p.env.Strategies)
 	// A move can be asked for by hand, and taken back, under any policy.
 	profiles := next.Profiles
 	if len(profiles) == 0 {
@@ -135,6 +137,21 @@ func (p *Planner) Observe(change move.Change, now time.Time) {
 	p.tracker.Observe(change, now)
 	p.observePending(change)
 	p.observeForDryRun(change)
+}
+
+// joinPeers lets one goal move the pods of several teams, since a node is shared by them all.
+func joinPeers(all []*rules.Strategy) {
+	for _, s := range all {
+		if s.Rank() != move.Placing && s.Rank() != move.Packing {
+			continue
+		}
+		peers := slices.DeleteFunc(slices.Clone(all), func(other *rules.Strategy) bool {
+			return other.DryRun != s.DryRun || !reflect.DeepEqual(other.Strategy, s.Strategy) || other.Profile.NodeSelector.String() != s.Profile.NodeSelector.String()
+		})
+		if len(peers) > 1 {
+			s.Peers = peers
+		}
+	}
 }
 
 // Restore has the planner, and its tracker, take over from an earlier leader. The model must be synced.

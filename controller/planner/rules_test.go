@@ -141,7 +141,7 @@ func TestOptionalMovesLeaveWhatIsNotSteady(t *testing.T) {
 		"sharing a drain's PDB":   {nil, Cluster(two, drained, shared, web().Replicas("a", "a"), Pod("kin").Label("app", "web").On("c")), "needs the disruption budget tier"},
 		"a claim, by default":     {nil, Cluster(two, web().Claim("data").Replicas("a", "a")), "the move is optional"},
 		"leaned on": {[]string{"Rebalance"}, Cluster(two, Pod("cache").Requests("1", "").Replicas("a"), Pod("app").Requests("1", "").Needs("cache", corev1.LabelHostname).Replicas("a")),
-			"LeanedOn: the required affinity of apps/app-0"},
+			"LeanedOn: it is the only pod that meets the required affinity of apps/app-0"},
 	}.check(t)
 }
 

@@ -128,6 +128,7 @@ func (r *run) offer(proposal strategies.Proposal, goal *strategies.Goal) strateg
 	if r.Mode == rules.Live {
 		r.checkRelapse(&proposal)
 	}
+	defer r.inProfileOf(proposal.Pod)()
 	c := rules.NewCandidate(r.Context, proposal)
 	hold := rules.Check(r.Context, c)
 	// The goal's check has passed, and it differs from this one only in taking the pods that are stopping as gone.
@@ -139,6 +140,13 @@ func (r *run) offer(proposal strategies.Proposal, goal *strategies.Goal) strateg
 	}
 	r.accept(c, goal)
 	return strategies.Accepted
+}
+
+// inProfileOf has the run judge and report under the profile that takes the pod, until back is called.
+func (r *run) inProfileOf(pod *cluster.Pod) (back func()) {
+	own := r.Context
+	r.Context = own.Covering(pod)
+	return func() { r.Context = own }
 }
 
 // checkRelapse counts it against an earlier move if the pod is its replacement, and has the same
@@ -168,6 +176,9 @@ func (r *run) accept(c *rules.Candidate, goal *strategies.Goal) {
 		Landings: c.Prediction.Landings, Leaves: c.Leaves, Tie: c.Tie, Replaced: c.Replaced(),
 		Method: rules.Method(r.Context, c), Steer: rules.SteeredNodes(r.Context, c), GracePeriod: r.Policy.GracePeriodSeconds, Decided: r.Now,
 		Downtime: r.Downtime(c.Pod), Pinned: c.Pinned, Reservation: c.Reservation, AskedBy: textutil.Clip(c.AskedBy, longestUserName), NodeAskedFor: c.Only != "",
+	}
+	if lead := r.Strategy.Lead(); lead != r.Strategy {
+		m.GoalProfile = lead.Profile.Name
 	}
 	for i, node := range c.Prediction.Winners {
 		m.Winners[i] = node.Name

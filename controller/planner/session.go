@@ -87,8 +87,8 @@ func (s *Session) End() {
 func (s *Session) Run(key move.Key) Decision {
 	var decision Decision
 	strategy := s.env.Find(key.Profile, key.Strategy)
-	if strategy == nil {
-		return decision // the key was queued under an earlier policy
+	if strategy == nil || strategy.Lead() != strategy {
+		return decision // the key was queued under an earlier policy, or a peer's run covers it
 	}
 	if s.live.limiter.InFlight() == 0 {
 		s.budget.Reset()

@@ -61,7 +61,7 @@ func TestGroupHoldsCountsAllAndListsTheFirst(t *testing.T) {
 	for _, g := range GroupHolds(slices.Values(held)) {
 		got = append(got, fmt.Sprintf("%d wait for %s: %s to %s", g.Count, g.WaitsFor, g.Pods[0].Pod, g.Pods[len(g.Pods)-1].Pod))
 	}
-	want := []string{"100 wait for a change to the policy, or to the pod's annotations: p00 to p24", "1 wait for a node that has just opened to settle: soon to soon"}
+	want := []string{"100 wait for a change to the policy, or to the pod's annotations: p00 to p24", "1 wait for a node that has just changed to settle: soon to soon"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("groups (-want +got):\n%s", diff)
 	}

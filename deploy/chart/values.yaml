@@ -13,7 +13,8 @@ imagePullSecrets: []
 
 # A built-in policy: default, homelab or cost.
 preset: default
-# A DeschedulerPolicy, as YAML or as one string. It replaces the default preset, and goes on top of any other.
+# A DeschedulerPolicy, as YAML or as one string. It goes on top of the preset,
+# but one with profiles or a limit replaces the default preset.
 policy: {}
 # Or a ConfigMap of your own, in the release's namespace.
 existingPolicy:

@@ -41,6 +41,7 @@ type Rung struct {
 	Summary string `json:"summary"`
 
 	causes []move.CauseCount
+	goals  map[move.GoalKind]int
 }
 
 // A setting turns something on, and reports false if there is nothing to turn on.
@@ -124,8 +125,14 @@ func (s *Setup) play() Rung {
 	plan, end := s.plan()
 	defer end()
 	rung := Rung{Moves: len(plan.Steps), Gap: rounded(strategies.Gap(s.Cluster)), causes: move.CountByCause(plan.Held)}
+	rung.goals = map[move.GoalKind]int{}
+	seen := map[move.Goal]bool{}
 	for _, step := range plan.Steps {
 		rung.DowntimeSeconds += int(step.Downtime.Seconds())
+		if !seen[step.Goal] {
+			seen[step.Goal] = true
+			rung.goals[step.Goal.Kind]++
+		}
 	}
 	for _, node := range s.Cluster.Nodes() {
 		if node.Open() {
@@ -167,5 +174,12 @@ func (r *Rung) describe(before *Rung) {
 	} else {
 		r.Summary += fmt.Sprintf(" the gap in load ends at %.0f points", 100*r.Gap)
 	}
-	r.Summary += fmt.Sprintf(" (moves: %d, downtime: %ds).", r.Moves, r.DowntimeSeconds)
+	r.Summary += " ("
+	if placed := r.goals[move.PlacePod]; placed > 0 {
+		r.Summary += fmt.Sprintf("Pending pods placed: %d, ", placed)
+	}
+	if emptied := r.goals[move.EmptyNode]; emptied > 0 {
+		r.Summary += fmt.Sprintf("nodes emptied: %d, ", emptied)
+	}
+	r.Summary += fmt.Sprintf("moves: %d, downtime: %ds).", r.Moves, r.DowntimeSeconds)
 }

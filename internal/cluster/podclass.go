@@ -143,15 +143,26 @@ func residentOptions(pod *corev1.Pod) resourcehelper.PodResourcesOptions {
 	}
 }
 
-// sidecarShare compares the pod's NonZero with what it would be if its sidecars were plain init containers.
+// sidecarShare compares the pod's NonZero with what it would be if its sidecars ran only beside the later init
+// containers, and not beside the main ones. That is how the scheduler of 1.30 counts them.
 func sidecarShare(pod *corev1.Pod, nonZero *Resources) Amount {
 	if !slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return isSidecar(&c) }) {
 		return Amount{}
 	}
 	plain := corev1.Pod{Spec: pod.Spec}
 	plain.Spec.InitContainers = slices.Clone(pod.Spec.InitContainers)
+	running := corev1.ResourceList{}
 	for i := range plain.Spec.InitContainers {
-		plain.Spec.InitContainers[i].RestartPolicy = nil
+		container, together := &plain.Spec.InitContainers[i], running.DeepCopy()
+		for name, amount := range container.Resources.Requests {
+			sum := together[name]
+			sum.Add(amount)
+			together[name] = sum
+		}
+		if isSidecar(container) {
+			running = together
+		}
+		container.RestartPolicy, container.Resources.Requests = nil, together
 	}
 	without := demandOf(&plain, false).NonZero
 	return Amount{nonZero.MilliCPU - without.MilliCPU, nonZero.Memory - without.Memory}

@@ -84,7 +84,7 @@ func NewPlan(env *rules.Environment, dryRun DryRun, recent []move.Record) *Plan 
 func (plan *Plan) sayWhyIdle() {
 	for _, strategy := range plan.env.Strategies {
 		idler, ok := strategy.Strategy.(strategies.Idler)
-		if ok && !slices.ContainsFunc(plan.Held, func(held move.Held) bool { return held.Strategy == strategy.Name }) {
+		if ok && strategy.Lead() == strategy && !slices.ContainsFunc(plan.Held, func(held move.Held) bool { return held.Strategy == strategy.Name }) {
 			if why := idler.WhyIdle(rules.Observer{Context: plan.env.For(strategy), Requests: &rules.Requests{}}.View()); why != "" {
 				plan.Notes = append(plan.Notes, why)
 			}
@@ -130,7 +130,9 @@ func Outsiders(env *rules.Environment) []string {
 
 // IfOptedIn returns the further moves and holds that one of the Outsiders would bring.
 func (plan *Plan) IfOptedIn(namespace string) ([]Step, []move.Held) {
-	if !plan.othersOff {
+	// A goal may need the pods of the others too.
+	shared := slices.ContainsFunc(plan.env.Strategies, func(s *rules.Strategy) bool { return s.Rank() == move.Placing || s.Rank() == move.Packing })
+	if !plan.othersOff && !shared {
 		plan.othersOff = true
 		plan.annotate("false", slices.Concat(namespacesIn(plan.env, rules.Live), namespacesIn(plan.env, rules.DryRun))...)
 	}
@@ -138,7 +140,7 @@ func (plan *Plan) IfOptedIn(namespace string) ([]Step, []move.Held) {
 	plan.annotate("true", namespace)
 	further := &Plan{env: plan.env, dryRun: plan.dryRun, earlier: slices.Clone(plan.earlier)}
 	further.extend(move.Scope{Namespace: namespace}, false)
-	return further.Steps, further.Held
+	return further.Steps, slices.DeleteFunc(further.Held, func(held move.Held) bool { return held.Pod.Namespace != namespace })
 }
 
 func namespacesIn(env *rules.Environment, mode rules.Mode) []string {

@@ -58,6 +58,8 @@ type Move struct {
 	Why string
 	// Goal is zero for a move that is worth making by itself.
 	Goal Goal
+	// GoalProfile is the profile whose strategy pursues the goal, if that is not Profile.
+	GoalProfile string
 	// Keep is nil unless what the goal frees is to be kept free.
 	Keep *Keep
 

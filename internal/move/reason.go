@@ -86,7 +86,7 @@ var reasons = map[Reason]reasonFacts{
 	VolumeBound:       {false, "data that would stay behind", "its volume to be free to follow"},
 	UnsafeNode:        {false, "a node that may not run them", "the scheduler to favour a node that can run it"},
 	OtherArchitecture: {false, "a node of another architecture", "a sign that its images run on that architecture"},
-	NodeSettling:      {true, "a node that has just opened", "a node that has just opened to settle"},
+	NodeSettling:      {true, "a node that has just changed", "a node that has just changed to settle"},
 	NodeExpected:      {false, "a node that may come back", "a node to come back, or to stay down"},
 	UsageUnknown:      {false, "lack of usage samples", "a fresh usage sample"},
 	CannotSurge:       {false, "a surge that can't be made", "the workload to allow a surge"},

@@ -23,6 +23,7 @@ type Record struct {
 	Why          string      `json:"why"`
 	Method       Method      `json:"method"`
 	Goal         Goal        `json:"goal,omitzero"`
+	GoalProfile  string      `json:"goalProfile,omitempty"`
 	From         string      `json:"from,omitempty"`
 	Predicted    string      `json:"predicted,omitempty"`
 	Leaves       string      `json:"leaves,omitempty"`
@@ -63,7 +64,7 @@ func (m *Move) Record() Record {
 		Namespace: m.Pod.Namespace, Pod: m.Pod.Name, UID: m.Pod.UID, Workload: m.Pod.Workload(),
 		Profile: m.Profile, Strategy: m.Strategy, Optional: m.Rank.Optional(), CleanUp: m.Rank == CleanUp, Why: m.Why, Method: m.Method,
 		WasReady: m.Pod.Ready, Restarts: m.Pod.AllRestarts(), From: m.Pod.Node, Predicted: m.To, Leaves: m.Leaves,
-		Goal: m.Goal, Steer: m.Steer, Background: m.Background, Pinned: m.Pinned, Reserved: m.Reservation != NoReservation, AskedBy: m.AskedBy,
+		Goal: m.Goal, GoalProfile: m.GoalProfile, Steer: m.Steer, Background: m.Background, Pinned: m.Pinned, Reserved: m.Reservation != NoReservation, AskedBy: m.AskedBy,
 		NodeAskedFor: m.NodeAskedFor, Trigger: m.Cause.String(), Triggered: m.Cause.At, TraceID: m.Span.Trace(), Started: m.Decided,
 	}
 }

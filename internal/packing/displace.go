@@ -73,6 +73,18 @@ func (s *Search) leavers(pod *cluster.Pod, node *cluster.NodeState, staying []*c
 			room[i] += amount
 		}
 	}
+	for _, blocker := range s.Blockers {
+		if pod.Node != "" || blocker.Pod.Node == node.Name || !blocker.Blocks(node, s.Cluster.Node(blocker.Pod.Node)) ||
+			slices.ContainsFunc(leavers, func(t tenant) bool { return t.Pod == blocker.Pod }) {
+			continue
+		}
+		if !s.displaceable(blocker.Pod) || slices.Contains(staying, blocker.Pod) {
+			return nil, false
+		}
+		amounts := s.demand(&blocker.Pod.Demand)
+		leavers = append(leavers, tenant{Pod: blocker.Pod, bulk: s.bulk(&amounts)}) // it frees nothing on this node
+	}
+	s.Work += len(s.Blockers)
 	others := make([]tenant, 0, len(node.Pods))
 	for _, other := range node.Pods {
 		free, clashes := s.displaceable(other) && !slices.Contains(staying, other), other.Live() && s.clash(pod, other)

@@ -29,6 +29,8 @@ type Problem struct {
 	Movable func(*cluster.Pod) bool
 	// InScope goes with Movable. It is cheap, and rules pods out before their nodes are ranked.
 	InScope func(*cluster.Pod) bool
+	// Blockers are those of the Pending pod.
+	Blockers []Blocker
 	// Cost weighs what a pod's move interrupts.
 	Cost func(*cluster.Pod) float64
 }

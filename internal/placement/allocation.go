@@ -73,7 +73,7 @@ func gaugesFor(gauges []gauge, resources []scoredResource, pod *cluster.Demand, 
 	return gauges
 }
 
-// overlookSidecars counts the sidecars of the pods already on a node as plain init containers.
+// overlookSidecars leaves out what sidecars add to the main containers of the pods already on a node.
 func (g *gauge) overlookSidecars() {
 	switch g.kind {
 	case cpuWithStandIns:

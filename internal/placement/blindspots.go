@@ -36,6 +36,17 @@ func (p *Predictor) LeavesDataBehind(pod *cluster.Pod, nodeFiles ...string) *mov
 	return nil
 }
 
+// OnlyReaches reports whether a claim's volume can be reached from no node but this one.
+func (p *Predictor) OnlyReaches(own *cluster.NodeState, namespace, name string) bool {
+	c := p.cycle.cluster
+	claim := c.Claim(namespace, name)
+	if claim == nil {
+		return false
+	}
+	volume := mountOf(c, claim).volume
+	return volume != nil && volume.Confined() && !slices.ContainsFunc(c.Nodes(), func(node *cluster.NodeState) bool { return node != own && volume.Reaches(node.Node) })
+}
+
 // otherUser returns the first by name of the other live pods that mount a claim, or nil.
 func otherUser(c *cluster.Cluster, pod *cluster.Pod, claim string) (first *cluster.Pod) {
 	for _, group := range c.UsingClaim(pod.Namespace, claim) {

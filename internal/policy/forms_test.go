@@ -176,6 +176,23 @@ func TestWhatHelmWouldMergeIntoAnOldChartsValuesIsSaid(t *testing.T) {
 	}
 }
 
+func TestValuesOfReseatsOwnChart(t *testing.T) {
+	const limited = "preset: homelab\nmaxNoOfPodsToEvictTotal: 3"
+	for values, meant := range map[string]string{
+		"preset: homelab\npolicy: {maxNoOfPodsToEvictTotal: 3}":               limited,
+		"kind: Job\npreset: homelab\npolicy: |\n  maxNoOfPodsToEvictTotal: 3": limited,
+		"preset: cost\nsurge: true":                                           "preset: cost",
+		read(t, "../../deploy/chart/values.yaml"):                             "preset: default",
+		"preset: default\npolicy:\n" + indent(clean, 2):                       clean,
+		"preset: default\nprofiles: [{pluginConfig: [{name: DefaultEvictor, args: {evictLocalStoragePods: false}}]}]": "preset: default\n" +
+			"profiles: [{pluginConfig: [{name: DefaultEvictor, args: {podProtections: {extraEnabled: [PodsWithEmptyDir]}}}]}]",
+	} {
+		if diff := cmp.Diff(convert(t, mustLoad(t, meant)), convert(t, mustLoad(t, values))); diff != "" {
+			t.Errorf("%.80s\n(-meant +read):\n%s", values, diff)
+		}
+	}
+}
+
 func TestLoadConfigMapChoosesTheKey(t *testing.T) {
 	for name, tc := range map[string]struct {
 		data  map[string]string

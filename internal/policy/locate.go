@@ -23,8 +23,36 @@ var aPolicy = target{
 		if kind := n.get("kind").value(); kind == policyKind || kind == koordinatorKind || strings.HasPrefix(n.get("apiVersion").value(), "descheduler/") {
 			return n
 		}
-		return nil
+		return inOwnValues(n)
 	},
+}
+
+// inOwnValues returns the policy that values of reseat's own chart come to, or nil if n is not such values.
+func inOwnValues(n *node) *node {
+	preset, root := n.get("preset"), n.get("policy")
+	if !isOwnValues(n) {
+		return nil
+	}
+	if root.is(scalarNode) {
+		documents, problem := new(loader).parse(plainText([]byte(root.text)), root.textAt)
+		if problem != nil || len(documents) > 1 {
+			return nil // the search says what is wrong with it
+		}
+		root = append(documents, nil)[0]
+	}
+	if root.is(nullNode) {
+		root = newMap("", n.line)
+	}
+	// The chart passes the default preset only in the absence of a policy.
+	if root.is(mapNode) && !root.has("preset") && (preset.text != string(DefaultPreset) || len(root.children) == 0) {
+		root.children = append(root.children, preset)
+	}
+	return root
+}
+
+func isOwnValues(n *node) bool {
+	keys := []string{"policy", "namespaceMode", "surge", "steer", "pin", "replicas", "throttle", "logging", "monitoring", "image"}
+	return slices.Contains(Presets(), n.get("preset").value()) && slices.ContainsFunc(keys, func(key string) bool { return n.get(key) != nil })
 }
 
 // locate returns the file's one policy, or reports why there is none.
@@ -49,7 +77,7 @@ func (l *loader) locate(data []byte) *located {
 
 // hasPolicyShape recognises a policy that does not say what it is.
 func hasPolicyShape(n *node) bool {
-	if n.has("kind") || n.has("apiVersion") || n.contains(func(c *node) bool { return c.key == "deschedulerPolicy" }) {
+	if isOwnValues(n) || n.has("kind") || n.has("apiVersion") || n.contains(func(c *node) bool { return c.key == "deschedulerPolicy" }) {
 		return false
 	}
 	return n.has("preset") || holdsOnlySettings(n) || n.get("profiles") != nil || n.get("strategies") != nil || slices.ContainsFunc(n.entries(), isLimit)

@@ -83,6 +83,7 @@ var refusals = map[string]struct{ text, problem string }{
 	"a limit in the evictor":       {withEvictor("maxNoOfPodsToEvictPerNode: 1"), "8: error: at the top level"},
 	"a limit in a strategy's args": {withArgs(taints, "maxNoOfPodsToEvictPerNode: 1"), "7: error: at the top level"},
 	"a fork's plugin, configured":  {withArgs("VendorBalance", ""), "5: error: unknown plugin"},
+	"a misspelt name to disable":   {"preset: cost\nprofiles: [{plugins: {balance: {disabled: [Consolidat]}}}]", "2: error: did you mean Consolidate?"},
 	"OpenShift's resource":         {"apiVersion: operator.openshift.io/v1\nkind: KubeDescheduler\nspec: {profiles: [AffinityAndTaints]}", "1: error: get configmap cluster"},
 	"a later setting in v1alpha1":  {withParams(taints, "minReplicas: 2"), "4: error: reseat convert"},
 	"a limit beside Helm's key":    {"maxNoOfPodsToEvictTotal: 1\ndeschedulerPolicy:\n" + indent(cleanBody, 2), "1: error: under deschedulerPolicy"},

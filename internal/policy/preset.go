@@ -73,6 +73,9 @@ func (l *loader) layOnPreset(root *node, onlySettings bool) {
 	preset, named := l.preset, root.take("preset")
 	switch {
 	case !named.is(nullNode):
+		if !l.expect(scalarNode, named, "preset") {
+			return
+		}
 		if err := preset.Set(named.value()); err != nil {
 			l.refuse(named, "unknown preset "+quote(named.value()), err.Error())
 			return
@@ -104,19 +107,23 @@ func (l *loader) layOnPreset(root *node, onlySettings bool) {
 		profiles.children = []*node{newMap("", root.line)}
 	}
 	for _, own := range profiles.children {
-		fillProfile(own, profile.clone())
+		l.fillProfile(own, profile.clone())
 	}
 	fill(root, base)
 }
 
 // fillProfile gives a profile the preset's plugins, but for those that it disables, and the arguments that it doesn't set.
-func fillProfile(own, preset *node) {
+func (l *loader) fillProfile(own, preset *node) {
 	if !own.is(mapNode) {
 		return // the decoder says what is wrong with it
 	}
 	configs := preset.take("pluginConfig").children
 	for _, point := range own.get("plugins").entries() {
 		for _, disabled := range point.get("disabled").items() {
+			// Passing over a misspelt name would leave the strategy running.
+			if name := nameOf(disabled); !slices.ContainsFunc(l.pluginNames(), func(known string) bool { return fold(known) == fold(name) }) {
+				l.unknownPlugin(pluginRef{name, disabled}, true)
+			}
 			for _, enabled := range preset.get("plugins").entries() {
 				if removeNamed(&enabled.get("enabled").children, disabled) != nil {
 					removeNamed(&configs, disabled)
@@ -130,6 +137,9 @@ func fillProfile(own, preset *node) {
 	}
 	for _, config := range ownConfigs.items() {
 		if base := removeNamed(&configs, config); base != nil {
+			if value, isBool := parseBool(config.get("args").get("evictLocalStoragePods").value()); isBool && !value {
+				base.get("args").get("podProtections").take("defaultDisabled") // the presets lift nothing else
+			}
 			reverseProtections(config.get("args").get("podProtections"), base.get("args").get("podProtections"))
 			fill(config, base)
 		}
@@ -172,10 +182,11 @@ func fill(own, base *node) {
 	}
 }
 
+func nameOf(n *node) string { return cmp.Or(n.value(), n.get("name").value()) }
+
 // removeNamed removes and returns the item that has the same name as another, or nil.
 func removeNamed(items *[]*node, other *node) *node {
-	nameOf := func(n *node) string { return fold(cmp.Or(n.value(), n.get("name").value())) }
-	i := slices.IndexFunc(*items, func(item *node) bool { return nameOf(item) == nameOf(other) })
+	i := slices.IndexFunc(*items, func(item *node) bool { return fold(nameOf(item)) == fold(nameOf(other)) })
 	if i < 0 {
 		return nil
 	}

@@ -18,7 +18,9 @@ const (
 
 var aSchedulerConfig = target{
 	name: schedulerKind, marks: []string{"KubeSchedulerConfig", schedulerGroup},
-	shaped: func(*node) bool { return false },
+	shaped: func(n *node) bool {
+		return !n.has("kind") && !n.has("apiVersion") && n.get("profiles").contains(isSchedulersKey) || len(n.entries()) == 1 && n.has("percentageOfNodesToScore")
+	},
 	declared: func(n *node) *node {
 		switch kind, config := n.get("kind").value(), n.get("config"); {
 		case kind == schedulerKind, kind == "" && strings.HasPrefix(n.get("apiVersion").value(), schedulerGroup):
@@ -31,6 +33,10 @@ var aSchedulerConfig = target{
 	},
 }
 
+func isSchedulersKey(n *node) bool {
+	return n.key == "schedulerName" || n.key == "scoringStrategy" || n.key == "score" || n.key == "multiPoint" || n.key == "percentageOfNodesToScore"
+}
+
 // SchedulerConfig is a KubeSchedulerConfiguration, apart from the file that it was found in.
 type SchedulerConfig struct{ root *node }
 
@@ -39,6 +45,9 @@ func FindSchedulerConfig(data []byte) (*SchedulerConfig, error) {
 	l := &loader{policy: &Policy{}, reported: map[Problem]bool{}}
 	found, _ := l.search(data, &aSchedulerConfig)
 	if found != nil {
+		// These two say nothing of where pods land, and often hold a template's variables.
+		found.root.take("clientConnection")
+		found.root.take("leaderElection")
 		l.screen(found.root)
 	}
 	switch {
@@ -53,6 +62,23 @@ func FindSchedulerConfig(data []byte) (*SchedulerConfig, error) {
 		}
 	}
 	return &SchedulerConfig{found.root}, nil
+}
+
+// Strays returns a warning for each key at the top or in a profile that kube-scheduler doesn't have.
+func (c *SchedulerConfig) Strays() (warnings []string) {
+	check := func(n *node, known string) {
+		for _, entry := range n.entries() {
+			if !slices.Contains(strings.Fields(known), entry.key) {
+				warnings = append(warnings, fmt.Sprintf("line %d: the unknown key %s is ignored", entry.line, quote(entry.key)))
+			}
+		}
+	}
+	check(c.root, "apiVersion kind metadata profiles extenders percentageOfNodesToScore parallelism delayCacheUntilActive podInitialBackoffSeconds "+
+		"podMaxBackoffSeconds enableProfiling enableContentionProfiling healthzBindAddress metricsBindAddress")
+	for _, profile := range c.root.get("profiles").items() {
+		check(profile, "schedulerName percentageOfNodesToScore plugins pluginConfig")
+	}
+	return warnings
 }
 
 // YAML returns the configuration alone. The file around it may hold secrets, as a Talos machine's does.

@@ -72,6 +72,17 @@ type Strategy struct {
 	Profile *policy.Profile
 	// DryRun says that its moves are only reported.
 	DryRun bool
+	// Peers, itself among them, are the same strategy in each profile that sets it up alike, if its goals may
+	// take in pods of several profiles. The first of them runs for them all.
+	Peers []*Strategy
+}
+
+// Lead returns the strategy that runs for this one, which is most often itself.
+func (s *Strategy) Lead() *Strategy {
+	if len(s.Peers) > 0 {
+		return s.Peers[0]
+	}
+	return s
 }
 
 // Key returns the work item that has the strategy look at a scope.
@@ -84,7 +95,7 @@ func (s *Strategy) Key(scope move.Scope) move.Key {
 
 // Owner names the strategy as the owner of its goals.
 func (s *Strategy) Owner() tracker.Owner {
-	return tracker.Owner{Profile: s.Profile.Name, Strategy: s.Name}
+	return tracker.Owner{Profile: s.Lead().Profile.Name, Strategy: s.Name}
 }
 
 // Find returns one of the Strategies, or nil if the policy doesn't enable it.

@@ -50,3 +50,11 @@ func quoted(texts []string) string {
 	}
 	return strings.Join(parts, ", ")
 }
+
+// unannotate names both places, since reseat doesn't keep a template's annotations.
+func unannotate(pod *cluster.Pod, mark string) string {
+	if pod.Bare() {
+		return "remove the annotation " + mark + " from the pod"
+	}
+	return "remove the annotation " + mark + " from " + template(pod) + ", or from the pod if only that has it"
+}

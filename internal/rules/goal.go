@@ -1,8 +1,12 @@
 package rules
 
 import (
+	"cmp"
+	"fmt"
+
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
+	"reseat.dev/reseat/ratelimit"
 	"reseat.dev/reseat/strategies"
 )
 
@@ -25,14 +29,15 @@ func CheckGoals(ctx *Context, goals ...strategies.Goal) (result GoalCheck) {
 	defer ctx.Cluster.Try()()
 	cluster.AssumeStopped(ctx.Cluster)
 	for _, goal := range goals {
-		for _, pod := range goal.Pods {
+		for i, pod := range goal.Pods {
+			ctx := ctx.Covering(pod)
 			c := NewCandidate(ctx, goal.Propose(pod))
 			if last := result.Last; last != nil {
 				c.Finding.Work, c.Finding.Advice = last.Finding.Work, last.Finding.Advice
 				c.Requests.Add(&last.Requests)
 			}
 			result.Last, result.Goal = c, goal.Goal
-			if result.Hold = lastingWait(ctx, c); result.Hold != nil {
+			if result.Hold = cmp.Or(lastingWait(ctx, c), outlastsLimit(ctx, c, goal.Pods[:i])); result.Hold != nil {
 				result.Lasting = true
 				return result
 			}
@@ -55,6 +60,36 @@ func lastingWait(ctx *Context, c *Candidate) *move.Hold {
 	}
 	if hold := ctx.Throttle.OverLimit(Request(ctx, c), ctx.Now); hold != nil && hold.Reason == move.HourlyLimit {
 		return hold
+	}
+	return nil
+}
+
+// outlastsLimit holds a goal that one of the policy's limits would stop half way, for longer than a move may take.
+// The earlier pods are those of the goal that go before the candidate.
+func outlastsLimit(ctx *Context, c *Candidate, earlier []*cluster.Pod) *move.Hold {
+	if c.Rank != move.Placing && c.Rank != move.Packing {
+		return nil
+	}
+	request := Request(ctx, c)
+	for _, quota := range request.Limits.Quotas {
+		window, before := cmp.Or(quota.Window, request.Limits.Window), 0
+		if window <= ctx.Flags.MoveTimeout && quota.Max > 0 {
+			continue
+		}
+		for _, pod := range earlier {
+			if quota.Per.Shared(pod, c.Pod) && (!quota.OwnProfile || ctx.Covering(pod).Strategy == ctx.Strategy) {
+				before++
+			}
+		}
+		left := request
+		left.Limits = ratelimit.Limits{Window: window, Quotas: []ratelimit.Cap{quota}}
+		left.Limits.Quotas[0].Max = max(0, quota.Max-before)
+		if hold := ctx.Throttle.OverLimit(left, ctx.Now); hold != nil && hold.Reason == move.PolicyLimit {
+			if before > 0 {
+				hold.Detail = fmt.Sprintf("it can move only together with other pods, and %s, which is %d in %s, would stop them half way", quota.Setting, quota.Max, window)
+			}
+			return hold
+		}
 	}
 	return nil
 }

@@ -101,6 +101,9 @@ func judgeLanding(ctx *Context, c *Candidate) *move.Hold {
 		return hold
 	}
 	if hold := faultAmongWinners(ctx, c, fault); hold != nil {
+		if tied := tiedByVolume(ctx, c); tied != nil {
+			return tied
+		}
 		blameScheduler(ctx, c, hold)
 		// A node that is settling may yet change the scores.
 		if c.Rank.Optional() {
@@ -112,6 +115,19 @@ func judgeLanding(ctx *Context, c *Candidate) *move.Hold {
 	if !slices.ContainsFunc(c.Prediction.Winners, func(node *cluster.NodeState) bool { return targets.Matches(node.Labels) }) {
 		return move.Holdf(move.WouldNotHelp, move.OnRoom, "it would land on %s, outside the evictor's nodeSelector", c.To()).
 			Fixf("widen the evictor's nodeSelector")
+	}
+	return nil
+}
+
+// tiedByVolume holds a pod whose volume no other node can reach. The scheduler has no choice then, so no setting would help.
+func tiedByVolume(ctx *Context, c *Candidate) *move.Hold {
+	if len(c.Pod.Volumes.Claims) == 0 || len(c.Prediction.Winners) != 1 || c.Prediction.Winners[0] != c.Node {
+		return nil
+	}
+	for _, name := range c.Pod.Volumes.Claims {
+		if ctx.Predictor.OnlyReaches(c.Node, c.Pod.Namespace, name) {
+			return move.Holdf(move.VolumeBound, move.OnNodes|move.OnScheduling, "the volume of its claim %s can be reached only from %s", name, c.Node.Name)
+		}
 	}
 	return nil
 }

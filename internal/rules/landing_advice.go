@@ -15,6 +15,11 @@ func advise(ctx *Context, c *Candidate, hold *move.Hold) {
 		fixes = slices.DeleteFunc([]string{advisePin(ctx, &trial, hold), adviseSteering(ctx, &trial)}, func(fix string) bool { return fix == "" })
 		c.Finding.Advice += trial.Finding.Work
 	}
+	if ctx.pinsWork() && ctx.Search.MayAdvise() && c.Next.HasPreferences() {
+		trial := Candidate{Proposal: c.Proposal, Node: c.Node, Replicas: c.Replicas, Next: c.Next, surges: c.surges}
+		hold.Detail += whyNoPin(ctx, &trial)
+		c.Finding.Advice += trial.Finding.Work
+	}
 	switch {
 	case hold.Fix != "":
 		fixes = append(fixes, hold.Fix)
@@ -46,6 +51,23 @@ func advisePin(ctx *Context, trial *Candidate, hold *move.Hold) (fix string) {
 	hold.Detail += "; a pin would help, but " + obstacle.Detail
 	hold.Until = move.Earliest(hold.Until, obstacle.Until)
 	return obstacle.Fix
+}
+
+// whyNoPin names the pod's own preference, if that is what rules out the nodes that would do.
+func whyNoPin(ctx *Context, trial *Candidate) string {
+	_, all := predictFor(ctx, trial, true)
+	if all.Hold != nil {
+		return ""
+	}
+	fault := faultFinder(ctx, trial)
+	for i := range all.Nodes {
+		if v := &all.Nodes[i]; v.Filter == "" && wouldDo(ctx, trial, fault, v.Node) {
+			if plugin := v.LikedLess(trial.Next, all.VerdictOn(all.Likely)); plugin != "" {
+				return "; a pin to " + v.Node.Name + " would overrule its own preferences (" + plugin + ")"
+			}
+		}
+	}
+	return ""
 }
 
 func adviseSteering(ctx *Context, trial *Candidate) (fix string) {

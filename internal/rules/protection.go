@@ -65,15 +65,15 @@ func OwnProtection(c *cluster.Cluster, pod *cluster.Pod, now time.Time) *move.Ho
 	if len(pod.Marks) > 0 {
 		for _, veto := range vetoes {
 			if pod.Marks.Is(veto.mark, veto.value) {
-				return protected("their annotations", "it is annotated %s: %q", veto.mark, veto.value).Fixf("remove the annotation %s from %s", veto.mark, template(pod))
+				return protected("their annotations", "it is annotated %s: %q", veto.mark, veto.value).Fixf("%s", unannotate(pod, veto.mark))
 			}
 		}
 		if pod.Marks.Is(cluster.MarkSafeToEvict, "on-completion") && !pod.Finished() {
 			return protected("their annotations", `it is annotated %s: "on-completion", and has not finished`, cluster.MarkSafeToEvict).
-				Fixf("remove the annotation %s from %s", cluster.MarkSafeToEvict, template(pod))
+				Fixf("%s", unannotate(pod, cluster.MarkSafeToEvict))
 		}
 		if pod.Marks.Has(cluster.MarkEnabled) && !pod.Marks.Is(cluster.MarkEnabled, "true") {
-			return protected("their annotations", "its annotation %s is %q", cluster.MarkEnabled, pod.Marks[cluster.MarkEnabled]).Fixf("remove the annotation %s from %s", cluster.MarkEnabled, template(pod))
+			return protected("their annotations", "its annotation %s is %q", cluster.MarkEnabled, pod.Marks[cluster.MarkEnabled]).Fixf("%s", unannotate(pod, cluster.MarkEnabled))
 		}
 		if period, err := time.ParseDuration(pod.Marks[cluster.MarkDoNotDisrupt]); err == nil && period > 0 {
 			if hold := youngerThan(pod, period, cluster.MarkDoNotDisrupt, now); hold != nil {
@@ -150,7 +150,7 @@ func minimumProtection(ctx *Context, c *Candidate) *move.Hold {
 			return protected("their number of replicas", "its workload has %d replicas, and minReplicas is %d", c.Replicas.Live, evictor.MinReplicas).Fixf("lower minReplicas")
 		}
 		if evictor.Migration.Freezes(c.Replicas.Desired) {
-			return protected("their number of replicas", "its workload has %d replicas: one, or as many as may move or be unavailable", c.Replicas.Desired).
+			return protected("their number of replicas", "its workload has only %d replicas, which checkExpectedReplicas protects", c.Replicas.Desired).
 				Fixf("set migrationLimits.checkExpectedReplicas: false, or in Koordinator's format skipCheckExpectedReplicas: true")
 		}
 	}

@@ -26,7 +26,7 @@ var All = []Rule{
 	{ID: "backoff", Text: "not on back-off", Question: "Did earlier moves of its workload go well?", Check: backoff},
 	{ID: "stable", Text: "the cluster is calm", Question: "Is reseat free to evict: not paused, and no nodes going down?", Check: stable, Pacing: true},
 	{ID: "window", Text: "within its window", Question: "Do the windows allow a move at this time?", Check: window},
-	{ID: "strategy", Text: "the strategy is ready", Question: "Has the strategy waited as long as it must?", Check: strategyReady, NeedsProposal: true},
+	{ID: "strategy", Text: "the strategy is ready", Question: "Does the strategy itself see no obstacle?", Check: strategyReady, NeedsProposal: true},
 	{ID: "surge", Text: "it can surge, if it asks to", Question: "Can it surge, if it asks to?", Check: surgeable},
 	{ID: "spare", Text: "its workload can spare it", Question: "Can its workload spare a replica?", Check: spare, Pacing: true},
 	{ID: "eviction", Text: "the API would allow it", Question: "Would its disruption budget allow the eviction?", Check: evictable},

@@ -28,12 +28,23 @@ func (ctx *Context) SeesAllNodes() bool {
 	return ctx.Policy.NodeSelector.Empty() && ctx.Strategy.Profile.NodeSelector.Empty()
 }
 
+// Covering returns the Context in which the pod is judged: that of the peer whose profile takes it.
+func (ctx *Context) Covering(pod *cluster.Pod) *Context {
+	for _, peer := range ctx.Strategy.Peers {
+		theirs := *ctx
+		if theirs.Strategy = peer; theirs.InScope(pod) {
+			return &theirs
+		}
+	}
+	return ctx
+}
+
 // ModeFor returns what the strategy may do with a pod. It is Off for a pod that has not
 // opted in or is out of scope. Such a pod is passed over in silence, and is not a hold.
 func (ctx *Context) ModeFor(pod *cluster.Pod) Mode {
 	mode := ctx.ModeOf(pod.Namespace)
 	switch {
-	case mode == Off, pod.Assumed, pod.Terminating, ctx.Strategy.Name != move.Requested && !ctx.InScope(pod):
+	case mode == Off, pod.Assumed, pod.Terminating, ctx.Strategy.Name != move.Requested && !ctx.Covering(pod).InScope(pod):
 		return Off
 	// With --once, clean-up leaves its own replacements alone, or it might never end.
 	case ctx.Flags.Once && ctx.Strategy.Rank() == move.CleanUp && ctx.Moved(pod):

@@ -44,7 +44,7 @@ func steady(ctx *Context, c *Candidate) *move.Hold {
 		return hold
 	}
 	if dependant := strategies.Dependant(ctx.Cluster, pod); dependant != nil {
-		return move.Holdf(move.LeanedOn, move.OnPods, "the required affinity of %s leans on it", dependant)
+		return move.Holdf(move.LeanedOn, move.OnPods, "it is the only pod that meets the required affinity of %s", dependant)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -40,38 +41,48 @@ func (o Observer) Trials() strategies.Trials {
 }
 
 func (t trials) Immovable(proposal strategies.Proposal) *move.Hold {
-	c := NewCandidate(t.Context, proposal)
+	ctx := t.Covering(proposal.Pod)
+	c := NewCandidate(ctx, proposal)
 	for i := range All {
 		if rule := &All[i]; !rule.Pacing && !rule.NeedsProposal {
-			hold := rule.Check(t.Context, c)
+			hold := rule.Check(ctx, c)
 			if hold != nil && !hold.Reason.Passing() && (hold.Reason != move.DisruptionBudget || !t.BudgetCatchingUp(c.Pod)) {
 				return hold
 			}
 		}
 	}
-	for _, check := range [...]func(*Context, *Candidate) *move.Hold{strategyReady, lastingWait} {
-		if hold := check(t.Context, c); hold != nil {
-			return hold
-		}
+	return cmp.Or(strategyReady(ctx, c), lastingWait(ctx, c), leavesDataBehind(ctx, c.Pod))
+}
+
+// trialCandidate is a candidate about which only landings are asked.
+func (t trials) trialCandidate(proposal strategies.Proposal) (*Context, *Candidate) {
+	ctx, pod := t.Covering(proposal.Pod), proposal.Pod
+	return ctx, &Candidate{Proposal: proposal, Node: ctx.Cluster.Node(pod.Node), surges: wantsSurge(ctx, pod), Next: ctx.Cluster.Replacement(pod)}
+}
+
+// likings predicts in full. For a consolidation it leaves the old pod out, so that the pod's own node
+// shows how well its preferences are met now. While the old pod stops, that node looks no better than any other.
+func likings(ctx *Context, c *Candidate) placement.Prediction {
+	if !c.Consolidates {
+		_, all := predictFor(ctx, c, true)
+		return all
 	}
-	return leavesDataBehind(t.Context, c.Pod)
+	options := placement.Options{Reserved: ctx.Reserved(), Explain: true}
+	defer ctx.Cluster.Try()()
+	ctx.Cluster.Delete(c.Pod.Key())
+	return ctx.Predictor.Predict(c.Next, options)
 }
 
 func (t trials) FirstLanding(proposal strategies.Proposal, nodes iter.Seq[*cluster.NodeState]) *cluster.NodeState {
-	ctx := t.Context
-	c := &Candidate{Proposal: proposal, Node: ctx.Cluster.Node(proposal.Pod.Node), surges: wantsSurge(ctx, proposal.Pod), Next: ctx.Cluster.Replacement(proposal.Pod)}
+	ctx, c := t.trialCandidate(proposal)
 	fault := faultFinder(ctx, c)
 	var all placement.Prediction
 	if c.Next.HasPreferences() {
-		if _, all = predictFor(ctx, c, true); all.Hold != nil {
+		if all = likings(ctx, c); all.Hold != nil {
 			return nil
 		}
 	}
-	defer ctx.Cluster.Try()()
-	if !c.surges {
-		ctx.Cluster.Put(c.Pod.Leaving())
-	}
-	return ctx.Predictor.FirstFit(c.Next, func(yield func(*cluster.NodeState) bool) {
+	allowed := func(yield func(*cluster.NodeState) bool) {
 		for node := range nodes {
 			overrules := all.Nodes == nil && c.Next.Rules.Dislikes(node.Node) ||
 				all.Nodes != nil && (all.VerdictOn(node).Filter != "" || all.VerdictOn(node).LikedLess(c.Next, all.VerdictOn(all.Likely)) != "")
@@ -79,7 +90,44 @@ func (t trials) FirstLanding(proposal strategies.Proposal, nodes iter.Seq[*clust
 				return
 			}
 		}
-	})
+	}
+	defer ctx.Cluster.Try()()
+	if !c.surges {
+		ctx.Cluster.Put(c.Pod.Leaving())
+	}
+	// A replacement that shuns its predecessor is placed once that has gone. Only a taint can guide it then.
+	landing := ctx.Predictor.FirstFit(c.Next, allowed)
+	if landing == nil && !c.surges && ctx.Flags.Steer && len(c.Next.AntiAffinity) > 0 {
+		ctx.Cluster.Delete(c.Pod.Key())
+		return ctx.Predictor.FirstFit(c.Next, allowed)
+	}
+	return landing
+}
+
+func (t trials) WhyNoLanding(proposal strategies.Proposal, nodes []*cluster.NodeState) *move.Hold {
+	ctx, c := t.trialCandidate(proposal)
+	all, fault := likings(ctx, c), faultFinder(ctx, c)
+	if all.Hold != nil {
+		return nil
+	}
+	var first *move.Hold
+	for _, node := range nodes {
+		v := all.VerdictOn(node)
+		switch found := fault(node); {
+		case found == unhelpful, v.Filter == "NodeResourcesFit", !ctx.Cluster.NodeMatches(c.Next.Rules).Admits(node):
+		case v.Filter != "":
+			first = cmp.Or(first, move.Holdf(move.NoRoom, move.OnRoom, "%s has room, but refuses it: %s", node.Name, v.Reason))
+		case found != nil:
+			return found.hold(c, node)
+		case v.LikedLess(c.Next, all.VerdictOn(all.Likely)) != "":
+			return move.Holdf(move.Conflict, move.OnRoom, "%s has room, but its own preferences speak against that node (%s)", node.Name, v.LikedLess(c.Next, all.VerdictOn(all.Likely)))
+		case len(c.Next.AntiAffinity) > 0 && !ctx.Flags.Steer && t.FirstLanding(proposal, slices.Values([]*cluster.NodeState{node})) == nil:
+			return move.Holdf(move.CannotPin, move.OnRoom, "by its anti-affinity, its replacement fits on %s only once it has gone, which is too late for a pin", node.Name).Fixf("use --steer")
+		default:
+			return mustAvoid(ctx, c, node)
+		}
+	}
+	return first
 }
 
 func (t trials) Fits(pod *cluster.Pod, node *cluster.NodeState) bool {

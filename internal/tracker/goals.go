@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"cmp"
 	"maps"
 
 	"reseat.dev/reseat/internal/move"
@@ -22,7 +23,9 @@ type goalKey struct {
 	move.Goal
 }
 
-func goalKeyOf(m *move.Move) goalKey { return goalKey{Owner{m.Profile, m.Strategy}, m.Goal} }
+func goalKeyOf(m *move.Move) goalKey {
+	return goalKey{Owner{cmp.Or(m.GoalProfile, m.Profile), m.Strategy}, m.Goal}
+}
 
 type goal struct {
 	phase move.GoalPhase

@@ -223,7 +223,7 @@ func (t *Tracker) fromRecord(record *move.Record) *trackedMove {
 	pod.Ready, pod.Restarts = record.WasReady, record.Restarts
 	m := &trackedMove{record: *record, Move: &move.Move{
 		Pod: pod, WorkloadUID: t.cluster.WorkloadUID(pod),
-		Profile: record.Profile, Strategy: record.Strategy, Rank: move.HardRule, Why: record.Why, Method: record.Method, Goal: record.Serves(),
+		Profile: record.Profile, Strategy: record.Strategy, Rank: move.HardRule, Why: record.Why, Method: record.Method, Goal: record.Serves(), GoalProfile: record.GoalProfile,
 		Leaves: record.Leaves, Background: record.Background, Pinned: record.Pinned, AskedBy: record.AskedBy, NodeAskedFor: record.NodeAskedFor,
 		Steer: record.Steer, To: record.Predicted, Replaced: record.WasReady && record.Workload.Kind != cluster.KindPod || record.Predicted != "",
 		Decided: record.Started, Cause: move.ParseCause(record.Trigger, record.Triggered),

@@ -49,7 +49,7 @@ func (t *Tracker) roomOf(m *move.Move) *room {
 func (t *Tracker) keepRoom(m *trackedMove) {
 	pod, r := m.Keep.Pod, t.roomOf(m.Move)
 	if r == nil {
-		r = &room{pod: pod, KeptRoom: move.KeptRoom{Profile: m.Profile, Strategy: m.Strategy, Pin: move.Pin{
+		r = &room{pod: pod, KeptRoom: move.KeptRoom{Profile: goalKeyOf(m.Move).Profile, Strategy: m.Strategy, Pin: move.Pin{
 			ID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Node: m.Keep.Node, RoomOnly: true,
 			Deadline: m.Decided.Add(t.bindingTimeout(m) + roomTimeouts*t.config.MoveTimeout).UTC(),
 		}}}

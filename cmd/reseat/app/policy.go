@@ -37,7 +37,7 @@ func (s *policySource) addFlags(flags *pflag.FlagSet) {
 }
 
 func addPresetFlag(flags *pflag.FlagSet, preset *policy.Preset) {
-	flags.Var(preset, "preset", "built-in policy, on top of which a named one goes: "+strings.Join(policy.Presets(), ", "))
+	flags.Var(preset, "preset", "built-in policy: "+strings.Join(policy.Presets(), ", ")+"; a named policy goes on top of any but the default")
 }
 
 func (s *policySource) validate() error {

@@ -56,7 +56,7 @@ any length of time, holds, and dry runs too.`,
 	r.installation.addFlags(flags)
 	flags.StringArrayVar(&r.files, "from", nil, `read the controller's JSON log in place of its state; "-" is standard input; may be repeated`)
 	flags.StringVarP(&r.filter.Namespace, "namespace", "n", "", "count only this namespace's pods")
-	flags.DurationVar(&r.since, "since", 0, "count only this much of the recent past, such as 24h")
+	flags.DurationVar(&r.since, "since", 0, "count only this much of the recent past, in hours at most: a week is 168h")
 	flags.VarP(&r.output, "output", "o", "json, yaml or wide")
 	return cmd
 }

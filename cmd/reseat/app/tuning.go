@@ -30,7 +30,7 @@ func (t *tuning) addFlags(parent *pflag.FlagSet) {
 	flags.IntVar(&c.Burst, "eviction-burst", c.Burst, "evictions that may go at once")
 	flags.DurationVar(&t.settleTime, "settle-time", 3*time.Second, "how long after the last node opened before pods move to it")
 	flags.DurationVar(&c.Backoff, "backoff", c.Backoff, "a workload's first back-off after a move that went wrong; it doubles each time")
-	flags.DurationVar(&c.MoveTimeout, "move-timeout", c.MoveTimeout, "when a move whose replacement is not Ready has failed")
+	flags.DurationVar(&c.MoveTimeout, "move-timeout", c.MoveTimeout, "when a move whose replacement is not available has failed")
 	flags.DurationVar(&c.Probation, "probation", c.Probation, "how long a replacement is watched after it is available; a crash in that time fails the move")
 	flags.DurationVar(&c.DownGrace, "down-node-grace", c.DownGrace, "how long a node that went down keeps its share of the pods")
 	flags.DurationVar(&c.CalmTime, "calm-time", c.CalmTime, "how long nothing moves after many nodes went NotReady or gained a taint")
@@ -93,5 +93,5 @@ func (t *tuning) loadScheduler() (text string, warnings []string, err error) {
 		return "", nil, err
 	}
 	t.config.Scheduler, warnings, err = placement.ParseConfig(data)
-	return string(data), warnings, found.Explain(err)
+	return string(data), append(found.Strays(), warnings...), found.Explain(err)
 }

@@ -3,6 +3,7 @@ package app
 import (
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -94,7 +95,11 @@ func (p *program) printPolicySummary(w io.Writer, path string, loaded *policy.Po
 			fmt.Fprintf(w, "  %-25s %s\n", s.Name, s.Value)
 		}
 	}
-	fmt.Fprintf(w, "%q is usable, as a %s.\n", path, loaded.Format)
+	name := strconv.Quote(path)
+	if path == "-" {
+		name = "Standard input"
+	}
+	fmt.Fprintf(w, "%s is usable, as a %s.\n", name, loaded.Format)
 	section("Limits in force, beside --eviction-qps and reseat's own caps", loaded.Summary())
 	for i := range loaded.Profiles {
 		section(fmt.Sprintf("Profile %q", loaded.Profiles[i].Name), loaded.Profiles[i].Summary())

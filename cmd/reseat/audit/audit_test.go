@@ -36,8 +36,14 @@ func TestALogIsSummedUp(t *testing.T) {
 		filter Filter
 		want   string
 	}{
-		"a move":              {start + moved, Filter{}, "shop Deployment/web: 1 Helped, 40s"},
-		"a revised outcome":   {start + moved + logged(3, "Move ended", "shop", "web-1", `,"outcome":"Crashed","revises":"Helped"`), Filter{}, "shop Deployment/web: 1 Crashed, 40s"},
+		"a move":            {start + moved, Filter{}, "shop Deployment/web: 1 Helped, 40s"},
+		"a revised outcome": {start + moved + logged(3, "Move ended", "shop", "web-1", `,"outcome":"Crashed","revises":"Helped"`), Filter{}, "shop Deployment/web: 1 Crashed, 40s"},
+		"logs that overlap": {start + moved + moved, Filter{}, "shop Deployment/web: 1 Helped, 40s"},
+		"an end that is read first": {
+			start + logged(2, "Move ended", "shop", "web-1", `,"outcome":"Helped"`) + logged(1, "Moving pod", "shop", "web-1", ""), Filter{}, "shop Deployment/web: 1 Helped, 0s",
+		},
+		"a second try":        {start + logged(0, "Eviction got no clear answer, so the pod will tell", "shop", "web-1", "") + moved, Filter{}, "shop Deployment/web: 1 Helped, 40s"},
+		"a damaged end":       {start + logged(2, "Move ended", "shop", "web-1", `,"outcome":"Helped","downtimeSeconds":1e308`), Filter{}, "1 of 2 lines could not be read"},
 		"one in flight":       {start + logged(1, "Moving pod", "shop", "web-1", ""), Filter{}, "shop Deployment/web: 1 Unfinished, 0s"},
 		"a dry run's repeats": {start + strings.Repeat(logged(1, "Would move pod", "shop", "web-1", `,"downtimeSeconds":9`), 3), Filter{}, "shop Deployment/web: 1 WouldMove, 9s"},
 		"lasting holds": {

@@ -18,8 +18,10 @@ import (
 const (
 	// longestLine is far more than any line that a report reads.
 	longestLine = 1 << 20
-	// podsRemembered bounds the memory that keeps a dry run's pod from being counted twice.
+	// podsRemembered bounds the memory that keeps a line or a move from being counted twice.
 	podsRemembered = 100_000
+	// longestDowntime is beyond any deadline, so a line with more is damaged.
+	longestDowntime = 30 * 24 * time.Hour
 )
 
 // line is the part of a log line that docs/observability.md promises.
@@ -44,6 +46,8 @@ type Log struct {
 	*ledger
 	// reported has the pods of a dry run, which reports a move again after a restart or a change to its nodes.
 	reported *lru.Cache
+	// seen has the lines that were counted, since logs may overlap. halves has the moves of which only one line has come.
+	seen, halves *lru.Cache
 	// first is the time of the earliest line, and started that of the earliest start.
 	first, started   time.Time
 	read, unreadable int
@@ -53,7 +57,7 @@ type Log struct {
 
 // NewLog returns one that has read nothing.
 func NewLog(source string, filter Filter) *Log {
-	return &Log{ledger: newLedger(source, filter), reported: lru.New(podsRemembered)}
+	return &Log{ledger: newLedger(source, filter), reported: lru.New(podsRemembered), seen: lru.New(podsRemembered), halves: lru.New(podsRemembered)}
 }
 
 // Read takes a log of any length. What comes before a line's JSON is passed over, such as kubectl's --prefix.
@@ -75,25 +79,30 @@ func (l *Log) Read(from io.Reader) error {
 func (l *Log) parse(text []byte) {
 	var entry line
 	// Other lines use some of these keys for other types.
-	if err := json.Unmarshal(text, &entry); entry.Msg == "" || entry.Time.IsZero() || err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
+	err := json.Unmarshal(text, &entry)
+	if entry.Msg == "" || entry.Time.IsZero() || err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
+		l.unreadable++
+		return
+	}
+	if entry.Msg == "Move ended" && (err != nil || entry.Outcome == "") || entry.Downtime < 0 || entry.Downtime > longestDowntime.Seconds() {
 		l.unreadable++
 		return
 	}
 	l.read, l.first = l.read+1, move.Earliest(l.first, entry.Time)
 	of := subject{entry.Pod.Namespace, cmp.Or(entry.Workload, "(unknown)"), entry.Strategy}
-	switch counts := func() bool { return l.takes(of.namespace, entry.Time) }; entry.Msg {
+	switch counts := func() bool { return l.isNew(&entry) && l.takes(of.namespace, entry.Time) }; entry.Msg {
 	case "Watching the cluster":
 		l.started = move.Earliest(l.started, entry.Time)
 	case "Moving pod", "Eviction got no clear answer, so the pod will tell":
 		if entry.Workload == "" {
 			l.nameless, of.strategy = l.nameless+1, "(unknown)" // its end names no strategy
 		}
-		if counts() {
+		if counts() && l.begins(&entry) {
 			l.count(of, "", unfinished, 0)
 		}
 	case "Move ended":
 		if of.strategy = cmp.Or(of.strategy, "(unknown)"); counts() {
-			l.count(of, cmp.Or(entry.Revises, unfinished), entry.Outcome, entry.Downtime)
+			l.count(of, l.ends(&entry), entry.Outcome, entry.Downtime)
 		}
 	case "Would move pod":
 		if _, again := l.reported.Get(entry.Pod); !again && counts() {
@@ -107,10 +116,45 @@ func (l *Log) parse(text []byte) {
 	}
 }
 
+func (l *Log) isNew(entry *line) bool {
+	key := fmt.Sprint(entry.Time.UnixNano(), entry.Msg, entry.Pod, entry.Reason, entry.Outcome)
+	_, again := l.seen.Get(key)
+	l.seen.Add(key, nil)
+	return !again
+}
+
+// half is the one line that has come of a move. After a failover its end may be read first, from the other replica's log.
+type half struct{ endedAt time.Time }
+
+// begins reports whether the line starts a move that is not counted yet. A second try at an eviction does not.
+func (l *Log) begins(entry *line) bool {
+	known, _ := l.halves.Get(entry.Pod)
+	h, has := known.(half)
+	if has && !h.endedAt.IsZero() && !h.endedAt.Before(entry.Time) {
+		l.halves.Remove(entry.Pod)
+		return false
+	}
+	l.halves.Add(entry.Pod, half{})
+	return !has || !h.endedAt.IsZero()
+}
+
+// ends returns the outcome under which the line's move is counted so far, or "".
+func (l *Log) ends(entry *line) move.Outcome {
+	if entry.Revises != "" {
+		return entry.Revises
+	}
+	if known, _ := l.halves.Get(entry.Pod); known == (half{}) {
+		l.halves.Remove(entry.Pod)
+		return unfinished
+	}
+	l.halves.Add(entry.Pod, half{entry.Time})
+	return ""
+}
+
 // Report returns the sum of all that has been read.
 func (l *Log) Report() (*Report, error) {
 	if l.read == 0 {
-		return nil, errors.New("found no line of reseat's JSON log: run the controller with --logging-format=json, which is the chart's logging.format")
+		return nil, errors.New("found no line of reseat's JSON log: run the controller with --logging-format=json, which is the chart's logging.format, and pass the log as it is written: one object a line")
 	}
 	lacks := func(format string, args ...any) {
 		l.report.Incomplete = append(l.report.Incomplete, fmt.Sprintf(format, args...))

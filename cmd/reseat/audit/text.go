@@ -48,7 +48,7 @@ func (r *Report) WriteText(p *terminal.Printer, wide bool) {
 		}
 		table("By "+by, rows)
 	}
-	rows := []terminal.Row{terminal.Header("REASON", "NAMESPACE", "PODS", "FOR EXAMPLE")}
+	rows := []terminal.Row{terminal.Header("REASON", "NAMESPACE", "TIMES", "FOR EXAMPLE")}
 	for _, hold := range r.Holds {
 		rows = append(rows, terminal.Row{terminal.Warn.Text(string(hold.Reason)), plain.Text(hold.Namespace), plain.Textf("%d", hold.Pods), plain.Text(hold.Example)})
 	}

@@ -44,10 +44,28 @@ func consolidationOf(c *cluster.Cluster, outlook *strategies.Outlook) *consolida
 	return result
 }
 
+// noteUnplaced names the unschedulable pods that the plan has no room for.
+func (doc *Plan) noteUnplaced(pending []*cluster.Pod) {
+	placed := map[string]bool{}
+	for _, p := range doc.Pending {
+		placed[p.Namespace+"/"+p.Pod] = true
+	}
+	var names []string
+	for _, pod := range pending {
+		if !placed[pod.String()] && (doc.Namespace == "" || pod.Namespace == doc.Namespace) {
+			names = append(names, pod.String())
+		}
+	}
+	if len(names) > 0 {
+		doc.Notes = append(doc.Notes, "The plan makes no room for these Pending pods: "+list(names, false)+
+			". That takes their namespace's opt-in, and pods in their way that may move and have no higher priority.")
+	}
+}
+
 func (doc *Plan) writeGoals(p *terminal.Printer, wide bool) {
 	if c := doc.Consolidation; c != nil {
-		remark := fmt.Sprintf(", of %d that could be at best", c.AtBest)
-		if c.HourlySaving != nil {
+		remark := fmt.Sprintf(", of at most %d by total requests", c.AtBest)
+		if c.HourlySaving != nil && len(c.Emptied) > 0 {
 			remark += fmt.Sprintf(", which saves %g an hour", *c.HourlySaving)
 		}
 		if p.Heading(terminal.Count(len(c.Emptied), "node")+" emptied", remark); len(c.Emptied) > 0 {

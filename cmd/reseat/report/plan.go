@@ -160,6 +160,7 @@ func (s *Situation) fillPlan(doc *Plan, progress func(format string, args ...any
 		doc.DowntimeSeconds += doc.Moves[i].DowntimeSeconds
 	}
 	doc.EstimatedSeconds, doc.Notes = seconds(plan.Duration), slices.Concat(plan.Notes, s.unsafeNodeNotes())
+	doc.noteUnplaced(pending)
 	for ns := range cluster.List[*cluster.Namespace](s.Cluster, cluster.KindNamespace, "") {
 		if p.ModeOf(ns.Name) != planner.Off {
 			doc.OptedIn++

@@ -20,6 +20,8 @@ profiles:
         args:
           nodeAffinityType: [requiredDuringSchedulingIgnoredDuringExecution, preferredDuringSchedulingIgnoredDuringExecution]
       - name: RemovePodsViolatingInterPodAntiAffinity
+        args:
+          includePreferred: true
       - name: RemovePodsViolatingTopologySpreadConstraint
         args:
           constraints: [DoNotSchedule, ScheduleAnyway]

@@ -70,7 +70,7 @@ rules:
   question: Do the windows allow a move at this time?
   rule: within its window
 - id: strategy
-  question: Has the strategy waited as long as it must?
+  question: Does the strategy itself see no obstacle?
   rule: the strategy is ready
 - id: surge
   question: Can it surge, if it asks to?
