@@ -32,6 +32,7 @@ bin/demo:
 .PHONY: lint
 lint: ## Check the code of every module, the direction of imports, and make compat
 	@set -e; lint=$(call tool,golangci-lint); for module in $(MODULES); do echo "Linting $$module"; (cd $$module && "$$lint" run ./...); done
+	go vet ./...
 
 .PHONY: generate
 generate: ## Refresh the policy schema, and write an example for each strategy that has none
@@ -46,9 +47,10 @@ test: ## Run the unit tests, then the scenarios
 	@$(MAKE) --no-print-directory test-unit
 	@$(MAKE) --no-print-directory test-e2e
 
+# make lint vets the code. Under -race, go test would vet every dependency a second time.
 .PHONY: test-unit
 test-unit: ## Run the unit tests with the race detector
-	go test -race ./...
+	go test -race -vet=off ./...
 
 # Go's test cache can't tell when the binary under test has changed, hence -count=1.
 .PHONY: test-e2e

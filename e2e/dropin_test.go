@@ -95,7 +95,7 @@ func TestOneApplyRestoresWhatUpstreamsRightsLack(t *testing.T) {
 	c.Taint("n1", retired)
 	start := dropInRunner(t, c)
 
-	runAsAdmin(t, c, "kubectl", "apply", "-f", filepath.Join(chartPath(t), "..", "descheduler-rbac.yaml")).Succeeds()
+	kubectl(t, c, "apply", "-f", filepath.Join(chartPath(t), "..", "descheduler-rbac.yaml")).Succeeds()
 	r := start(chartPolicy(c), "--secure-port=0")
 
 	r.Succeeds()

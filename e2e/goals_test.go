@@ -73,7 +73,7 @@ func TestNodesAreConsolidatedAndKeptEmpty(t *testing.T) {
 		c.Deploy(bed.Singles(node+"-app", 1+i, on(node, "400m", "400Mi"))...)
 	}
 	policy := c.Policy("Consolidate: {keepEmptyFor: 1h}")
-	expectText(t, c.Command("plan", "--pin", policy).Succeeds(), "3 nodes emptied, of 3")
+	expectText(t, c.Command("plan", "--pin", policy).Succeeds(), "3 nodes emptied, of at most 3")
 
 	r := startPinning(c, "--steer", policy)
 
