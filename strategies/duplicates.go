@@ -48,7 +48,7 @@ func (s *Duplicates) Propose(v *View, workload cluster.Key) {
 		proposals = proposals[:0]
 		for pods := v.podsOf(workload); len(pods) > len(v.Nodes()) || anyShareANode(pods); {
 			var set twins
-			if set, pods = s.twinsOf(v, pods[0], pods); set.shareANode {
+			if set, pods = s.twinsOf(v, pods[0], pods); len(set.perNode) < len(set.pods) {
 				proposals = set.appendExcess(v, proposals)
 			}
 		}
@@ -88,9 +88,8 @@ func (s *Duplicates) Guard(v *View, pod *cluster.Pod) Objection {
 type twins struct {
 	pods []*cluster.Pod
 	// nodes are the pods' own, and perNode counts the pods by the node's index.
-	nodes      []*cluster.NodeState
-	perNode    []int
-	shareANode bool
+	nodes   []*cluster.NodeState
+	perNode map[int]int
 }
 
 // twinsOf picks out the twins of one pod, and returns the other pods too.
@@ -98,7 +97,7 @@ func (s *Duplicates) twinsOf(v *View, of *cluster.Pod, pods []*cluster.Pod) (set
 	if of.Bare() || of.BelongsToNode() {
 		return twins{}, nil
 	}
-	set = twins{pods: make([]*cluster.Pod, 0, len(pods)), nodes: make([]*cluster.NodeState, 0, len(pods)), perNode: make([]int, len(v.Nodes()))}
+	set = twins{pods: make([]*cluster.Pod, 0, len(pods)), nodes: make([]*cluster.NodeState, 0, len(pods)), perNode: make(map[int]int, min(len(pods), len(v.Nodes())))}
 	images := func(pod *cluster.Pod) []string { return pod.Images[len(pod.Images)-pod.Containers:] }
 	for _, pod := range pods {
 		if pod.PodClass != of.PodClass && (pod.Owner != of.Owner || !slices.Equal(images(pod), images(of))) {
@@ -106,7 +105,6 @@ func (s *Duplicates) twinsOf(v *View, of *cluster.Pod, pods []*cluster.Pod) (set
 		} else if node := v.host(pod); node != nil && node.Open() && v.Sees(node) && !pod.OwnedBy(s.ExcludeOwnerKinds...) {
 			set.pods, set.nodes = append(set.pods, pod), append(set.nodes, node)
 			set.perNode[node.Index]++
-			set.shareANode = set.shareANode || set.perNode[node.Index] > 1
 		}
 	}
 	return set, others
@@ -138,7 +136,7 @@ func (t twins) appendExcess(v *View, proposals []Proposal) []Proposal {
 	roomy := slices.ContainsFunc(v.Nodes(), func(node *cluster.NodeState) bool { return t.perNode[node.Index] < share && v.takes(matches, node) })
 
 	// A proposal depends only on how many twins share its node.
-	byCount := make([]*Proposal, slices.Max(t.perNode)+1)
+	byCount := make([]*Proposal, len(t.pods)+1)
 	proposals = slices.Grow(proposals, len(t.pods))
 	for i, pod := range t.pods {
 		here := t.perNode[t.nodes[i].Index]
