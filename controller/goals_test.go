@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"reseat.dev/reseat/internal/cluster"
 	. "reseat.dev/reseat/internal/cluster/clustertest"
 )
 
@@ -134,5 +135,21 @@ func TestLoadThatComesAndGoesEmptiesNoNodeTwice(t *testing.T) {
 		if len(emptied) < 3 {
 			t.Errorf("only %v were ever emptied", emptied)
 		}
+	})
+}
+
+func TestANodeThatCouldNotBeEmptiedIsTriedAgain(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.plainNodes("n1", "n2")
+		w.deploy(Pod("db"), "n1")
+		w.setBudget("db", 1)
+		w.deploySingles(Pod("app").Annotate(cluster.MarkEnabled, "false"), 5, "n2")
+		w.run(under(t, "Consolidate"), withPins)
+		w.pass(time.Minute)
+		w.expectEvictions(0)
+
+		w.setBudget("db", 0)
+		w.pass(time.Minute)
+		w.expectLayout(map[string]int{"n2": 6})
 	})
 }

@@ -44,3 +44,20 @@ func TestAPodWakesWhenANodesProblemClears(t *testing.T) {
 		w.expectGap(2, "n1", "n2")
 	})
 }
+
+func TestAnOldCordonHoldsPodsOnlyWhileOneStopsThere(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.setNodes(Node("old").Cordoned(), Node("n1"), Node("n2"))
+		w.deploy(Pod("web"), "old", "n1", "n1")
+		w.doom("", fate{stops: 30 * time.Second})
+		w.deploy(Pod("other"), "old")
+		w.pass(2 * time.Hour)
+		w.scale("other", 0)
+		p := w.run(under(t, "RemoveDuplicates"))
+		w.pass(time.Second)
+		p.expectHeld(move.Draining)
+
+		w.pass(time.Minute)
+		w.expectLayout(map[string]int{"old": 1, "n1": 1, "n2": 1})
+	})
+}

@@ -27,8 +27,8 @@ var seeds = flag.Uint64("seeds", 40, "how many random clusters to simulate")
 // maxLag is the most that a story's watches are late by.
 const maxLag = 700 * time.Millisecond
 
-// restTime outlasts every back-off, grace and hourly limit that a story can set off.
-const restTime = 6 * time.Hour
+// restTime outlasts every back-off, grace and limit that a story can set off. The longest is the day for which a refilled node is not emptied.
+const restTime = 30 * time.Hour
 
 // Some stories' policies allow storyLimit evictions in any storyWindow.
 const (

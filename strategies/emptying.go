@@ -101,6 +101,7 @@ func (e *emptying) run() {
 				return
 			}
 		case Accepted:
+			e.Effort.movedSinceTried = true
 		}
 	}
 }
@@ -146,6 +147,7 @@ func (e *emptying) search() (chosen []*cluster.NodeState) {
 	}
 	sources := slices.DeleteFunc(slices.Clone(e.sources), func(node *cluster.NodeState) bool { return e.Effort.tried[cluster.NodeKey(node.Name)] })
 	if most <= 0 || len(sources) == 0 {
+		e.endPass()
 		return nil
 	}
 	trials, hosts := e.Trials(), slices.Clone(e.occupied)
@@ -181,6 +183,8 @@ func (e *emptying) search() (chosen []*cluster.NodeState) {
 		}
 		if obstacle != nil && (!staying || i == 0) {
 			held = append(held, *obstacle)
+		} else if obstacle != nil {
+			e.LookAgainAt(obstacle.Wait.Until)
 		}
 		if e.Effort.tried[cluster.NodeKey(source.Name)], s.Targets = true, append(s.Targets, source); !staying {
 			expect(sources[i+1:])
@@ -200,10 +204,24 @@ func (e *emptying) search() (chosen []*cluster.NodeState) {
 	for _, proposal := range held {
 		e.Offer(proposal)
 	}
-	if len(chosen) == 0 && s.Work > workPerRun {
+	switch {
+	case len(chosen) > 0:
+	case s.Work > workPerRun:
 		e.Goals.Yield()
+	default:
+		e.endPass()
 	}
 	return chosen
+}
+
+// endPass forgets the nodes that could not be emptied, so that the next run tries them afresh.
+// If pods have moved since they were tried, that run comes at once.
+func (e *emptying) endPass() {
+	if e.Effort.movedSinceTried && len(e.Effort.tried) > 0 {
+		e.Goals.Yield()
+	}
+	clear(e.Effort.tried)
+	e.Effort.movedSinceTried = false
 }
 
 // tryToEmpty returns the proposal for a pod that keeps the node in use, with its hold, if there is one to report.

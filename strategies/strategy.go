@@ -164,6 +164,8 @@ type Effort struct {
 	// tried is true for a node that can't be emptied, and false for one whose plan has failed once. triedClass is likewise for Pending pods.
 	tried      map[cluster.Key]bool
 	triedClass map[*cluster.PodClass]bool
+	// movedSinceTried says that pods have moved since some of those nodes were tried.
+	movedSinceTried bool
 	// emptying are the nodes that the last search chose, and landings where their pods are to go. Each move is checked before it is made.
 	emptying []string
 	landings []plannedLanding

@@ -29,7 +29,7 @@ type effort struct {
 // effortOf returns the strategy's effort, and begins one if it has none or that has expired.
 func (m *modeState) effortOf(strategy *rules.Strategy, now time.Time) *effort {
 	key := strategy.Key(move.Everything)
-	if e := m.efforts[key]; e == nil || now.Sub(e.active) > effortLife {
+	if e := m.efforts[key]; e == nil || now.Sub(e.active) >= effortLife {
 		if e != nil {
 			m.endEffort(strategy)
 		}
@@ -60,6 +60,10 @@ func (r *run) balance(strategy strategies.ClusterStrategy) {
 		effort.active = r.Now
 	case !r.underWay && !r.decision.Unfinished && !r.hasMovesInFlight() && !r.awaitsRoom() && !slices.ContainsFunc(r.held, onlyDelays):
 		r.state.endEffort(r.Strategy)
+	}
+	// An effort moves no single replica twice, and no event need come when that stops mattering.
+	if len(effort.Targets) > 0 {
+		r.Requests.LookAgainAt(effort.active.Add(effortLife))
 	}
 }
 

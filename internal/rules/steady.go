@@ -74,7 +74,7 @@ func unsteadyWorkload(ctx *Context, c *Candidate) *move.Hold {
 		}
 		if node := ctx.Cluster.Node(other.Node); node != nil {
 			if drained, until := node.BeingDrained(ctx.Now); drained {
-				return move.Holdf(move.Draining, move.OnNodes, "%s has a pod on %s, which is cordoned", workload, node.Name).Till(until)
+				return move.Holdf(move.Draining, move.OnRoom, "%s has a pod on %s, which is cordoned", workload, node.Name).Till(until)
 			}
 		}
 		// A scale-down has its count right at once, and then lasts as long as its pods take to stop.
