@@ -24,9 +24,12 @@ func TestNodeOnWhichPodsCrash(t *testing.T) {
 
 	c.AddNodes(small("n3")...)
 
-	c.Await("a pod on n3 to restart", func() bool {
+	// reseat may take a pod back before its kubelet has restarted it.
+	c.Await("a pod on n3 to crash", func() bool {
 		return slices.ContainsFunc(c.Pods(apps...), func(pod *corev1.Pod) bool {
-			return pod.Spec.NodeName == "n3" && len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].RestartCount > 0
+			return pod.Spec.NodeName == "n3" && slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+				return status.RestartCount > 0 || status.State.Terminated != nil
+			})
 		})
 	})
 	// An eviction that was on its way at that moment may still show.
@@ -36,7 +39,7 @@ func TestNodeOnWhichPodsCrash(t *testing.T) {
 		return slices.ContainsFunc(r.Lines("node=n3"), func(line bed.Line) bool { return strings.Contains(strings.ToLower(line.Text), "stall") })
 	})
 	c.Await("every app to be Ready, and none on n3", func() bool { return c.Layout(apps...)["n3"] == 0 && c.Ready(apps...) == count })
-	t.Logf("every app was healthy again %v after the first restart", time.Since(noticed.Add(-time.Second)).Round(time.Second))
+	t.Logf("every app was healthy again %v after the first crash", time.Since(noticed.Add(-time.Second)).Round(time.Second))
 
 	// The node is empty again, which is when a rebalance would most like to use it.
 	c.Sleep(10 * time.Second)

@@ -46,7 +46,8 @@ func TestADrainUnderTraffic(t *testing.T) {
 	t.Parallel()
 	c := New(t)
 	c.AddNodes(small("n1", "n2", "n3")...)
-	c.Deploy(app()(bed.Deployment("web", 1)).Probe(0).On("n1").Annotate("reseat.dev/surge=true"))
+	// The drain may evict the old pod the moment that the new one is Ready, so the app must outlast kube-proxy's next sync.
+	c.Deploy(app("--linger=3s")(bed.Deployment("web", 1)).Probe(0).On("n1").Annotate("reseat.dev/surge=true"))
 	c.Budget("web", "web", 1)
 	Install(t, c, "surge: true\npreset: homelab")
 	web := Serve(t, c, "web")
