@@ -35,12 +35,14 @@ type node struct {
 	Pods []amount
 }
 
-func (n *node) used() (sum amount) {
-	for _, pod := range n.Pods {
+func total(pods []amount) (sum amount) {
+	for _, pod := range pods {
 		sum = sum.plus(pod)
 	}
 	return sum
 }
+
+func (n *node) used() amount { return total(n.Pods) }
 
 func (n *node) load(pod amount) float64 {
 	used := n.used().plus(pod)

@@ -38,9 +38,6 @@ const (
 	traceNodes   = 40
 )
 
-// relaxedTimes is how much longer the last resort for a bound may take.
-const relaxedTimes = 20
-
 func main() {
 	flag.Parse()
 	if err := run(context.Background()); err != nil {
@@ -136,11 +133,11 @@ func emptied(s scene) (t tally, err error) {
 			err = fmt.Errorf("%s ends above maxLoad", node.Name)
 		}
 	}
-	var total amount
+	var all amount
 	for _, n := range s.Nodes {
-		total = total.plus(n.used())
+		all = all.plus(n.used())
 	}
-	t.best = len(s.Nodes) - int(math.Ceil(max(float64(total[0])/float64(usualNode[0]), float64(total[1])/float64(usualNode[1]))/maxLoad))
+	t.best = len(s.Nodes) - int(math.Ceil(max(float64(all[0])/float64(usualNode[0]), float64(all[1])/float64(usualNode[1]))/maxLoad))
 	slices.SortFunc(s.Nodes, func(a, b node) int { return len(a.Pods) - len(b.Pods) })
 	for _, n := range s.Nodes[:t.reached] {
 		t.fewest += len(n.Pods)
@@ -163,7 +160,7 @@ func placed(ctx context.Context, s scene) (t tally, err error) {
 		}
 	}
 	var provedBest, provedFewest bool
-	if t.best, provedBest, err = solve(ctx, *highs, s.program(-1, false), *seconds); errors.Is(err, errNoBound) {
+	if t.best, provedBest, err = solve(ctx, *highs, s.program(-1), *seconds); errors.Is(err, errNoBound) {
 		t.best = len(pending)
 	} else if err != nil {
 		return t, err
@@ -173,13 +170,13 @@ func placed(ctx context.Context, s scene) (t tally, err error) {
 	for _, count := range moves {
 		t.moves += count
 	}
-	if t.fewest, provedFewest, err = solve(ctx, *highs, s.program(len(moves), false), *seconds); err != nil && !errors.Is(err, errNoBound) {
+	if t.fewest, provedFewest, err = solve(ctx, *highs, s.program(len(moves)), *seconds); err != nil && !errors.Is(err, errNoBound) {
 		return t, err
 	}
 	if provedBest && provedFewest {
 		return t, nil
 	}
-	atLeast, _, err := solve(ctx, *highs, s.program(len(moves), true), relaxedTimes**seconds)
+	atLeast, _, err := solve(ctx, *highs, s.relaxedProgram(len(moves)), *seconds)
 	t.fewest, t.unproved = max(t.fewest, atLeast), 1
 	return t, err
 }

@@ -20,14 +20,10 @@ import (
 // program writes the scene as a mixed-integer program in the LP format. Pods of one size are alike, so it counts
 // those that leave and enter each node. A move is direct: its pod fits where it goes before any other has left.
 // With atLeast below zero it places the most Pending pods, and otherwise that many in the fewest moves.
-// If relaxed, a pod that leaves needs no other node. That is far easier to solve, and its optimum bounds the true one.
-func (s *scene) program(atLeast int, relaxed bool) string {
+func (s *scene) program(atLeast int) string {
 	var sizes []amount
 	for _, n := range s.Nodes {
 		sizes = append(sizes, n.Pods...)
-	}
-	distinct := func(all []amount) []amount {
-		return slices.Compact(slices.SortedFunc(slices.Values(all), func(a, b amount) int { return slices.Compare(a[:], b[:]) }))
 	}
 	sizes, wanted := distinct(sizes), distinct(s.Pending)
 	var rows, bounds, variables, moves, placed strings.Builder
@@ -51,7 +47,7 @@ func (s *scene) program(atLeast int, relaxed bool) string {
 				balance[j] += " - " + name
 				moves.WriteString(" + " + name)
 			}
-			if !relaxed && n.used().plus(size).within(n.Size) {
+			if n.used().plus(size).within(n.Size) {
 				balance[j] += " + " + variable("enter", j, maxPods, size, "+")
 			}
 		}
@@ -71,9 +67,7 @@ func (s *scene) program(atLeast int, relaxed bool) string {
 		}
 	}
 	for _, row := range balance {
-		if !relaxed {
-			fmt.Fprintf(&rows, "%s = 0\n", row)
-		}
+		fmt.Fprintf(&rows, "%s = 0\n", row)
 	}
 	for j, row := range demand {
 		fmt.Fprintf(&rows, "%s <= %d\n", row, count(s.Pending, wanted[j]))
@@ -87,6 +81,10 @@ func (s *scene) program(atLeast int, relaxed bool) string {
 }
 
 const maxPods = 110
+
+func distinct(all []amount) []amount {
+	return slices.Compact(slices.SortedFunc(slices.Values(all), func(a, b amount) int { return slices.Compare(a[:], b[:]) }))
+}
 
 func count(pods []amount, size amount) int {
 	return len(slices.DeleteFunc(slices.Clone(pods), func(pod amount) bool { return pod != size }))
