@@ -86,6 +86,7 @@ func (s *Rebalance) WhyIdle(v *View) string {
 
 func (s *Rebalance) begin(v *View) *rebalancing {
 	r := &rebalancing{Rebalance: s, v: v, meter: v.meterFor(s), loads: make([]float64, len(v.Nodes()))}
+	r.nodes, r.order = make([]*cluster.NodeState, 0, len(r.loads)), make([]int, 0, len(r.loads))
 	r.pools, r.emptiest = map[*cluster.NodeRules]*pool{}, map[*cluster.NodeRules]*cluster.NodeState{}
 	for _, node := range v.Nodes() {
 		if node.Open() && s.weighs(v, node) && r.measures(node) {

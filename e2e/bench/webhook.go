@@ -66,7 +66,8 @@ func (s *session) review(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client := &http.Client{Transport: &http.Transport{ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: s.webhook.roots}}}
+	// The API server calls a Service's webhook over HTTP/1.1, with client-go's pool of connections.
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 25, TLSClientConfig: &tls.Config{RootCAs: s.webhook.roots}}}
 	ask := func() error {
 		response, err := client.Post("https://"+s.webhook.address+"/pin", "application/json", bytes.NewReader(body))
 		if err != nil {

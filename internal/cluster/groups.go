@@ -110,8 +110,8 @@ func (c *Cluster) narrowest(namespace string, selector labels.Selector) []tag {
 	if !selects {
 		return nil
 	}
-	best := []tag{{namespace: namespace}}
-	fewest := len(c.having[best[0]]) + 1
+	var best []tag
+	fewest := len(c.having[tag{namespace: namespace}]) + 1
 	for i := range requirements {
 		tags := tagsOf(namespace, &requirements[i])
 		size := 0
@@ -121,6 +121,9 @@ func (c *Cluster) narrowest(namespace string, selector labels.Selector) []tag {
 		if tags != nil && size < fewest {
 			best, fewest = tags, size
 		}
+	}
+	if best == nil {
+		return []tag{{namespace: namespace}}
 	}
 	return best
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"runtime"
 
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
@@ -40,8 +42,20 @@ func (s *pinServer) serve(ctx context.Context, config *rest.Config, namespace st
 	if pinner, err = pin.New(config, namespace); err != nil {
 		return nil, nil, err
 	}
+	leaveAThreadForTheWebhook()
 	stop, err = pinner.Serve(ctx, s.address, s.certDir)
 	return pinner, stop, err
+}
+
+// leastThreads is the GOMAXPROCS from which the garbage collector has a thread of its own. With fewer it borrows
+// one for 10 ms or more at a time, and if the loop is busy too, a request waits that long.
+const leastThreads = 4
+
+// leaveAThreadForTheWebhook yields to GOMAXPROCS, and to a CPU limit that has lowered Go's default.
+func leaveAThreadForTheWebhook() {
+	if threads := runtime.GOMAXPROCS(0); os.Getenv("GOMAXPROCS") == "" && threads == runtime.NumCPU() && threads < leastThreads {
+		runtime.GOMAXPROCS(leastThreads)
+	}
 }
 
 // pinRights are what --pin needs.
