@@ -63,7 +63,7 @@ func (r *run) balance(strategy strategies.ClusterStrategy) {
 	}
 	// An effort moves no single replica twice, and no event need come when that stops mattering.
 	if len(effort.Targets) > 0 {
-		r.Requests.LookAgainAt(effort.active.Add(effortLife))
+		r.LookAgainAt(effort.active.Add(effortLife))
 	}
 }
 
