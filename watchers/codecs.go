@@ -5,18 +5,16 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"reseat.dev/reseat/internal/cluster"
 )
 
 // listItemField is the number of the field Items in every list.
 const listItemField = 2
-
-// usualConditions is how many a running pod has. Growing that list one by one made a tenth of a start's garbage.
-const usualConditions = 5
 
 var protobufMagic = []byte("k8s\x00")
 
@@ -52,6 +50,7 @@ func (c maskingCodecs) SupportedMediaTypes() []runtime.SerializerInfo {
 type maskingSerializer struct {
 	runtime.Serializer
 	whole, masked []byte
+	pods          podDecoder
 }
 
 func (s *maskingSerializer) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
@@ -62,21 +61,25 @@ func (s *maskingSerializer) Decode(data []byte, defaults *schema.GroupVersionKin
 	}
 	s.whole = envelope.Raw
 	gvk := envelope.GroupVersionKind()
-	object, err := scheme.Scheme.New(gvk)
-	if err != nil {
-		return nil, &gvk, err
+	object, err := s.unmarshal(gvk)
+	return object, &gvk, err
+}
+
+func (s *maskingSerializer) unmarshal(gvk schema.GroupVersionKind) (object runtime.Object, err error) {
+	if s.masked, err = masks[gvk].apply(s.masked[:0], s.whole); err != nil {
+		return nil, err
+	}
+	if gvk.Kind == string(cluster.KindPod) {
+		return s.pods.decode(s.masked)
+	}
+	if object, err = scheme.Scheme.New(gvk); err != nil {
+		return nil, err
 	}
 	message, ok := object.(interface{ Unmarshal([]byte) error })
 	if !ok {
-		return nil, &gvk, fmt.Errorf("%s has no protobuf encoding", gvk.Kind)
+		return nil, fmt.Errorf("%s has no protobuf encoding", gvk.Kind)
 	}
-	if pod, ok := object.(*corev1.Pod); ok {
-		pod.Status.Conditions = make([]corev1.PodCondition, 0, usualConditions)
-	}
-	if s.masked, err = masks[gvk].apply(s.masked[:0], s.whole); err != nil {
-		return nil, &gvk, err
-	}
-	return object, &gvk, message.Unmarshal(s.masked)
+	return object, message.Unmarshal(s.masked)
 }
 
 // eventSerializer saves allocating a copy of each object in a watch. client-go

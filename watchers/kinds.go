@@ -35,7 +35,7 @@ var (
 // when it is decoded. If it names none, only managedFields is.
 var kinds = []*kind{
 	row(cluster.KindPod, core("pods"), cluster.ShrinkPod, required, unreadOfPod...).
-		reading(managedFields+".FieldsV1", namesNodeName).
+		reading(managedFields+".FieldsV1", namesNodeName).reading("Spec.Volumes", volumeMatters).
 		reading("Spec.Containers.VolumeMounts", mountMatters).reading("Spec.InitContainers.VolumeMounts", mountMatters),
 	row(cluster.KindNode, core("nodes"), cluster.ShrinkNode, required),
 	row(cluster.KindNamespace, core("namespaces"), cluster.ShrinkNamespace, required),
@@ -92,7 +92,17 @@ func namesNodeName(fields []byte) bool { return bytes.Contains(fields, []byte(cl
 var (
 	bindMountOptions, _ = protobufField(reflect.TypeFor[corev1.VolumeMount](), "BindMountOptions")
 	readOnly, _         = protobufField(reflect.TypeFor[corev1.VolumeMount](), "ReadOnly")
+	volumeSource, _     = protobufField(reflect.TypeFor[corev1.Volume](), "VolumeSource")
+	projected, _        = protobufField(reflect.TypeFor[corev1.VolumeSource](), "Projected")
 )
+
+// volumeMatters leaves out a volume that is only projected. That of the token has another name in every pod, and
+// would hide what replicas have in common.
+func volumeMatters(volume []byte) bool {
+	source, _ := fieldOf(volume, volumeSource)
+	number, _, rest, err := nextField(source)
+	return err != nil || number != projected || len(rest) > 0
+}
 
 // mountMatters leaves out the plain read-only mounts, of which nearly every container has one for its token.
 func mountMatters(mount []byte) bool {

@@ -61,20 +61,27 @@ func protobufField(message reflect.Type, name string) (protowire.Number, reflect
 }
 
 // apply appends the message to out, without the masked fields.
-func (m mask) apply(out, message []byte) ([]byte, error) {
+func (m mask) apply(out, message []byte) ([]byte, error) { return m.sift(out, message, false) }
+
+// pick appends the fields that apply leaves out, and no others.
+func (m mask) pick(out, message []byte) ([]byte, error) { return m.sift(out, message, true) }
+
+func (m mask) sift(out, message []byte, wantMasked bool) ([]byte, error) {
 	for len(message) > 0 {
 		number, value, rest, err := nextField(message)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case int(number) < len(m) && m[number].keep != nil && !m[number].keep(value):
-		case int(number) >= len(m) || m[number].inside == nil:
-			out = append(out, message[:len(message)-len(rest)]...)
-		default:
+		}
+		var field fieldMask
+		if int(number) < len(m) {
+			field = m[number]
+		}
+		switch masked := field.keep != nil && !field.keep(value); {
+		case !masked && field.inside != nil:
 			// The length isn't known yet, so it gets a varint padded to four bytes.
 			out = append(protowire.AppendTag(out, number, protowire.BytesType), 0, 0, 0, 0)
 			start := len(out)
-			if out, err = m[number].inside.apply(out, value); err != nil {
+			if out, err = field.inside.sift(out, value, wantMasked); err != nil {
 				return nil, err
 			}
 			size := len(out) - start
@@ -82,6 +89,8 @@ func (m mask) apply(out, message []byte) ([]byte, error) {
 				out[start-4+i] = byte(size>>(7*i)&0x7f | 0x80)
 			}
 			out[start-1] &^= 0x80
+		case masked == wantMasked:
+			out = append(out, message[:len(message)-len(rest)]...)
 		}
 		message = rest
 	}

@@ -21,8 +21,8 @@ var (
 	maskedProtobuf = &maskingSerializer{Serializer: plainProtobuf}
 )
 
-// decodeBothWays fills an object of the kind at random, and decodes it with and without the mask.
-func decodeBothWays(k *kind, seed int64) (masked, whole runtime.Object) {
+// filled returns an object of the kind that is filled at random.
+func filled(k *kind, seed int64) runtime.Object {
 	fill := randfill.NewWithSeed(seed).NilChance(0.3).NumElements(1, 2).Funcs(
 		func(q *resource.Quantity, c randfill.Continue) {
 			*q = *resource.NewQuantity(c.Int63n(99), resource.DecimalSI)
@@ -32,7 +32,12 @@ func decodeBothWays(k *kind, seed int64) (masked, whole runtime.Object) {
 	original := k.empty()
 	fill.Fill(original)
 	original.GetObjectKind().SetGroupVersionKind(kindOf(k.resource.Resource))
-	data := must(runtime.Encode(plainProtobuf, original))
+	return original
+}
+
+// decodeBothWays decodes a random object with and without the mask.
+func decodeBothWays(k *kind, seed int64) (masked, whole runtime.Object) {
+	data := must(runtime.Encode(plainProtobuf, filled(k, seed)))
 	masked, whole = must(runtime.Decode(maskedProtobuf, data)), must(runtime.Decode(plainProtobuf, data))
 	whole.GetObjectKind().SetGroupVersionKind(masked.GetObjectKind().GroupVersionKind())
 	return masked, whole
@@ -71,6 +76,42 @@ func TestAPodKeepsTheRareFieldsThatMatter(t *testing.T) {
 	}
 	if mounts := got.Spec.Containers[0].VolumeMounts; !equality.Semantic.DeepEqual(mounts, []corev1.VolumeMount{noExec}) {
 		t.Errorf("mounts are %v, want only the one with options", mounts)
+	}
+}
+
+func TestPodsThatAreDecodedInTurnStayDistinct(t *testing.T) {
+	decoder, pods := &maskingSerializer{Serializer: plainProtobuf}, &shrinker{kind: kinds[0]}
+	var got []*cached
+	var want []*cluster.Pod
+	// Each three are replicas, and the last of them is of a later revision.
+	for i := range int64(60) {
+		pod, _ := filled(kinds[0], i/3).(*corev1.Pod)
+		own, _ := filled(kinds[0], 100+i).(*corev1.Pod)
+		pod.Name, pod.UID, pod.Annotations, pod.Spec.NodeName, pod.Status = own.Name, own.UID, own.Annotations, own.Spec.NodeName, own.Status
+		if i%3 == 2 {
+			pod.Labels = own.Labels
+		}
+		data := must(runtime.Encode(plainProtobuf, pod))
+		shrunk, _ := must(pods.transform(must(runtime.Decode(decoder, data)))).(*cached)
+		whole, _ := must(runtime.Decode(plainProtobuf, data)).(*corev1.Pod)
+		got, want = append(got, shrunk), append(want, cluster.ShrinkPod(whole))
+	}
+	for i := range got {
+		if !reflect.DeepEqual(got[i].Object, want[i]) {
+			t.Fatalf("pod %d is\n%+v\nwant\n%+v", i, *got[i], *want[i])
+		}
+	}
+}
+
+func TestReplicasAreDecodedOnceThoughTheirTokensDiffer(t *testing.T) {
+	var containers []*corev1.Container
+	for _, name := range []string{"a", "b"} {
+		data := must(runtime.Encode(plainProtobuf, replica(name)))
+		pod, _ := must(runtime.Decode(maskedProtobuf, data)).(*corev1.Pod)
+		containers = append(containers, &pod.Spec.Containers[0])
+	}
+	if containers[0] != containers[1] {
+		t.Error("the second replica has containers of its own")
 	}
 }
 

@@ -3,6 +3,7 @@ package watchers
 import (
 	"sync/atomic"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -47,10 +48,13 @@ type shrinker struct {
 	store atomic.Pointer[cache.Store]
 }
 
-// transform is a cache.TransformFunc.
+// transform is a cache.TransformFunc, so the object is its own to keep or to change.
 func (s *shrinker) transform(object any) (any, error) {
 	if whole, ok := object.(runtime.Object); ok {
 		if shrunk, ok := s.shrink(whole); ok {
+			if pod, ok := whole.(*corev1.Pod); ok {
+				spentPods.Put(pod)
+			}
 			return shrunk, nil
 		}
 	}
