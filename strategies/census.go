@@ -9,11 +9,11 @@ import (
 )
 
 // byClass groups a workload's bound, live pods by class, so that what replicas have in common is worked out once.
-// It leaves out the classes for which keep is false.
+// It leaves out the classes for which keep is false. The next call overwrites the pods that it yields.
 func (v *View) byClass(workload cluster.Key, keep func(*cluster.PodClass) bool) iter.Seq2[*cluster.PodClass, []cluster.Resident] {
 	return func(yield func(*cluster.PodClass, []cluster.Resident) bool) {
-		residents := v.residentsOf(workload, keep)
-		if len(residents) == 0 {
+		residents := v.appendResidents(v.spare.residents[:0], workload, keep)
+		if v.spare.residents = residents; len(residents) == 0 {
 			return
 		}
 		first := residents[0].Pod.PodClass
@@ -33,7 +33,7 @@ func (v *View) byClass(workload cluster.Key, keep func(*cluster.PodClass) bool) 
 	}
 }
 
-func (v *View) residentsOf(workload cluster.Key, keep func(*cluster.PodClass) bool) (residents []cluster.Resident) {
+func (v *View) appendResidents(residents []cluster.Resident, workload cluster.Key, keep func(*cluster.PodClass) bool) []cluster.Resident {
 	var last *cluster.PodClass
 	var kept bool
 	pods := v.podsOf(workload)
@@ -67,7 +67,12 @@ type match struct {
 
 // census finds the term's matches. If also is not nil, a pod's class must pass that too.
 func (v *View) census(term *cluster.Term, also func(*cluster.PodClass) bool) census {
-	c := census{term: term, topology: v.Topology(term.TopologyKey)}
+	return v.censusIn(nil, term, also)
+}
+
+// censusIn is census in the memory of an earlier one's matches.
+func (v *View) censusIn(spare []match, term *cluster.Term, also func(*cluster.PodClass) bool) census {
+	c := census{term: term, topology: v.Topology(term.TopologyKey), matches: spare[:0]}
 	for group := range v.SelectTerm(term) {
 		if also != nil && !also(group.PodClass) {
 			continue

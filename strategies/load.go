@@ -32,7 +32,7 @@ func load(node *cluster.NodeState, pod *cluster.Pod, times int64) float64 {
 	if times != 0 {
 		cpu, memory = cpu+times*pod.NonZero.MilliCPU, memory+times*pod.NonZero.Memory
 	}
-	return max(ratio(cpu, node.Allocatable.MilliCPU), ratio(memory, node.Allocatable.Memory))
+	return max(ratio(cpu, node.Size.MilliCPU), ratio(memory, node.Size.Memory))
 }
 
 // Load is a node's load as Rebalance sees it, from 0 to 1.

@@ -57,7 +57,8 @@ func (s *PodAntiAffinity) Propose(v *View, workload cluster.Key) {
 		for class, residents := range v.byClass(workload, func(t *cluster.PodClass) bool { return len(t.AntiAffinity) > 0 }) {
 			for i := range class.AntiAffinity {
 				term := &class.AntiAffinity[i]
-				avoided := v.census(term, nil)
+				avoided := v.censusIn(v.spare.matches, term, nil)
+				v.spare.matches = avoided.matches
 				for _, resident := range residents {
 					if count, other := avoided.beside(resident.Pod, resident.Node); count > 0 {
 						proposals = append(proposals, Proposal{

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	"reseat.dev/reseat/internal/cluster"
 	"reseat.dev/reseat/internal/move"
@@ -61,8 +62,9 @@ func (s *Rebalance) usageNeed() (cluster.UsageNeed, bool) { return needOf(&s.Met
 // Balance implements ClusterStrategy.
 func (s *Rebalance) Balance(v *View) {
 	r := s.begin(v)
+	defer rankings.Put(r.ranking)
 	r.noteUnmeasured("Rebalance")
-	v.relieve(r.fullestFirst, r.propose)
+	v.relieve(r.sources, r.propose)
 }
 
 // WhyIdle implements Idler.
@@ -85,8 +87,9 @@ func (s *Rebalance) WhyIdle(v *View) string {
 }
 
 func (s *Rebalance) begin(v *View) *rebalancing {
-	r := &rebalancing{Rebalance: s, v: v, meter: v.meterFor(s), loads: make([]float64, len(v.Nodes()))}
-	r.nodes, r.order = make([]*cluster.NodeState, 0, len(r.loads)), make([]int, 0, len(r.loads))
+	r := &rebalancing{Rebalance: s, v: v, meter: v.meterFor(s)}
+	r.ranking, _ = rankings.Get().(*ranking)
+	r.nodes = r.nodes[:0]
 	r.pools, r.emptiest = map[*cluster.NodeRules]*pool{}, map[*cluster.NodeRules]*cluster.NodeState{}
 	for _, node := range v.Nodes() {
 		if node.Open() && s.weighs(v, node) && r.measures(node) {
@@ -110,7 +113,7 @@ func (s *Rebalance) Guard(v *View, pod *cluster.Pod) Objection {
 }
 
 func (s *Rebalance) weighs(v *View, node *cluster.NodeState) bool {
-	return v.Sees(node) && node.Allocatable.MilliCPU > 0 && node.Allocatable.Memory > 0 && (!s.SkipAutoscaledNodes || !node.Autoscaled)
+	return v.Sees(node) && node.Size.MilliCPU > 0 && node.Size.Memory > 0 && (!s.SkipAutoscaledNodes || !node.Autoscaled)
 }
 
 // rebalancing is one run of Rebalance.
@@ -118,15 +121,25 @@ type rebalancing struct {
 	*Rebalance
 	*meter
 	v *View
-	// nodes are the open ones, fullest first, and order has their indexes in the same order. loads is by node
-	// index.
-	nodes []*cluster.NodeState
-	order []int
-	loads []float64
+	*ranking
 	pools map[*cluster.NodeRules]*pool
 	// emptiest caches the emptiest node that pods with given rules could run on, or nil if there is none.
 	emptiest map[*cluster.NodeRules]*cluster.NodeState
 }
+
+// ranking has the open nodes, fullest first. It is reused once the run has ended, so no proposal may read it.
+type ranking struct {
+	nodes []*cluster.NodeState
+	loads []nodeLoad
+}
+
+type nodeLoad struct {
+	index int
+	load  float64
+}
+
+// rankings are kept because in a busy cluster Rebalance runs all the time, and most often finds nothing.
+var rankings = sync.Pool{New: func() any { return &ranking{} }}
 
 // pool is the nodes that pods with the same rules could run on.
 type pool struct {
@@ -140,19 +153,30 @@ type pool struct {
 
 func (r *rebalancing) fullestFirst() []*cluster.NodeState {
 	// Sorting the nodes themselves would follow two pointers for each comparison.
-	r.order = r.order[:0]
+	r.loads = r.loads[:0]
 	for _, node := range r.nodes {
-		r.loads[node.Index], r.order = r.load(node, nil, 0), append(r.order, node.Index)
+		r.loads = append(r.loads, nodeLoad{node.Index, r.load(node, nil, 0)})
 	}
-	slices.SortFunc(r.order, func(a, b int) int { return cmp.Or(cmp.Compare(r.loads[b], r.loads[a]), a-b) })
-	for i, index := range r.order {
-		r.nodes[i] = r.v.Nodes()[index]
+	slices.SortFunc(r.loads, func(a, b nodeLoad) int { return cmp.Or(cmp.Compare(b.load, a.load), a.index-b.index) })
+	for i, ranked := range r.loads {
+		r.nodes[i] = r.v.Nodes()[ranked.index]
 	}
 	for _, p := range r.pools {
 		p.emptiest = nil
 	}
 	clear(r.emptiest)
 	return r.nodes
+}
+
+// sources are the nodes, fullest first, down to the last that is far enough above the emptiest to give up a pod.
+func (r *rebalancing) sources() []*cluster.NodeState {
+	nodes := r.fullestFirst()
+	for last, source := range slices.Backward(nodes) {
+		if _, stop := r.gaps(source, 0); r.lead(source, nodes[len(nodes)-1]) > stop {
+			return nodes[:last+1]
+		}
+	}
+	return nil
 }
 
 func (r *rebalancing) emptiestFor(rules *cluster.NodeRules) *cluster.NodeState {
@@ -195,7 +219,7 @@ func (r *rebalancing) meanOf(p *pool, rules *cluster.NodeRules) float64 {
 	for _, node := range r.v.Nodes() {
 		if r.weighs(r.v, node) && (r.v.takes(matches, node) && r.measures(node) || r.v.expect(&p.down, rules, node)) {
 			used = used.Plus(r.used(node, likely), 1)
-			size.MilliCPU, size.Memory = size.MilliCPU+node.Allocatable.MilliCPU, size.Memory+node.Allocatable.Memory
+			size = size.Plus(node.Size, 1)
 		}
 	}
 	p.mean = max(tolerance, ratio(used.MilliCPU, size.MilliCPU), ratio(used.Memory, size.Memory))
@@ -204,7 +228,7 @@ func (r *rebalancing) meanOf(p *pool, rules *cluster.NodeRules) float64 {
 
 // gaps returns the gaps at which a rebalance from this source starts and stops.
 func (r *rebalancing) gaps(source *cluster.NodeState, mean float64) (start, stop float64) {
-	typicalPod := r.loads[source.Index] / float64(max(1, source.Staying.NonZero.Pods))
+	typicalPod := r.load(source, nil, 0) / float64(max(1, source.Staying.NonZero.Pods))
 	start = cmp.Or(r.StartGap/100, min(clearGap, max(mean/2, clearPods*typicalPod)))
 	return start, cmp.Or(r.StopGap/100, stopShare*start)
 }
@@ -275,7 +299,7 @@ func (r *rebalancing) proposal(pod *cluster.Pod, p *pool, source, target *cluste
 	_, stop := r.gaps(source, p.mean)
 	withinShare := func(to *cluster.NodeState) bool { return p.down.count == 0 || r.halfway(to, pod, 1) <= p.mean }
 	why := func(to *cluster.NodeState) string {
-		return fmt.Sprintf("its node is at %.0f%% and %s at %.0f%%", 100*r.loads[source.Index], to.Name, 100*r.loads[to.Index])
+		return fmt.Sprintf("its node is at %.0f%% and %s at %.0f%%", 100*r.load(source, nil, 0), to.Name, 100*r.load(to, nil, 0))
 	}
 	proposal := Proposal{
 		Pod: pod, Rank: move.Load, Severity: gain, Toward: target, Wait: r.wait(pod, source, lastingSamples),

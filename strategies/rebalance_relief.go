@@ -19,9 +19,9 @@ func (m *meter) relief(pod *cluster.Pod, from, to *cluster.NodeState) float64 {
 	if max(fromAfter, toAfter) > fromBefore-tolerance {
 		return m.reliefOfBoth(pod, from, to)
 	}
-	size := ratio(to.Allocatable.MilliCPU, from.Allocatable.MilliCPU)
-	if used := m.used(from, likely); ratio(used.Memory, from.Allocatable.Memory) > ratio(used.MilliCPU, from.Allocatable.MilliCPU) {
-		size = ratio(to.Allocatable.Memory, from.Allocatable.Memory)
+	size := ratio(to.Size.MilliCPU, from.Size.MilliCPU)
+	if used := m.used(from, likely); ratio(used.Memory, from.Size.Memory) > ratio(used.MilliCPU, from.Size.MilliCPU) {
+		size = ratio(to.Size.Memory, from.Size.Memory)
 	}
 	if relief := fromBefore*fromBefore - fromAfter*fromAfter - size*(toAfter*toAfter-toBefore*toBefore); relief > 0 {
 		return relief
@@ -38,7 +38,7 @@ func (m *meter) reliefOfBoth(pod *cluster.Pod, from, to *cluster.NodeState) (rel
 	}
 	fromBefore, fromAfter, toBefore, toAfter := m.usedWith(from, pod, 0), m.usedWith(from, pod, -1), m.usedWith(to, pod, 0), m.usedWith(to, pod, 1)
 	for _, of := range [...]func(cluster.Amount) int64{func(a cluster.Amount) int64 { return a.MilliCPU }, func(a cluster.Amount) int64 { return a.Memory }} {
-		fromSize, toSize := of(amountOf(&from.Allocatable)), of(amountOf(&to.Allocatable))
+		fromSize, toSize := of(from.Size), of(to.Size)
 		if ceiling > ratio(of(fromBefore), fromSize) {
 			return 0
 		}

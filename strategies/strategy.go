@@ -154,6 +154,16 @@ type View struct {
 	GivenUp func(*cluster.NodeRules) bool
 	// AwaitsCanary, unless it is nil, reports that the next pod to land on a node is the first since it opened.
 	AwaitsCanary func(*cluster.NodeState) bool
+
+	spare spare
+}
+
+// spare is memory that one workload's turn has finished with, and the next can use. A full pass finds nothing
+// wrong with thousands of workloads, and would otherwise keep the garbage collector running.
+type spare struct {
+	residents []cluster.Resident
+	matches   []match
+	layouts   []*layout
 }
 
 // Effort is a rebalance under way. A load strategy starts at one threshold and stops at another,

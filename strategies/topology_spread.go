@@ -73,11 +73,16 @@ func (*TopologySpread) Suspects(v *View) iter.Seq[*cluster.Workload] {
 func (s *TopologySpread) Propose(v *View, workload cluster.Key) {
 	v.offerAll(func() []Proposal {
 		var proposals []Proposal
-		var layouts []*layout
+		layouts := make([]*layout, 0, 4)
 		for class, residents := range v.byClass(workload, v.spreads) {
-			for _, l := range s.layoutsOf(v, class, class, &layouts) {
+			for c := range s.constraintsOf(v, class, class) {
+				var l *layout
+				layouts, l = v.withLayout(layouts, class, c)
 				proposals = append(proposals, l.excess(v, residents)...)
 			}
+		}
+		if len(proposals) == 0 { // a proposal goes on reading its layout
+			v.spare.layouts = append(v.spare.layouts, layouts...)
 		}
 		return proposals
 	})
@@ -87,10 +92,15 @@ func (s *TopologySpread) Propose(v *View, workload cluster.Key) {
 // that count it.
 func (s *TopologySpread) Guard(v *View, pod *cluster.Pod) Objection {
 	var layouts []*layout
-	s.layoutsOf(v, pod.PodClass, pod.PodClass, &layouts)
+	add := func(holder *cluster.PodClass) {
+		for c := range s.constraintsOf(v, holder, pod.PodClass) {
+			layouts, _ = v.withLayout(layouts, holder, c)
+		}
+	}
+	add(pod.PodClass)
 	for _, group := range v.Seeking(pod.PodClass) {
 		if group.Namespace == pod.Namespace {
-			s.layoutsOf(v, group.PodClass, pod.PodClass, &layouts)
+			add(group.PodClass)
 		}
 	}
 	if len(layouts) == 0 {
@@ -108,30 +118,34 @@ func (s *TopologySpread) Guard(v *View, pod *cluster.Pod) Objection {
 	}
 }
 
-// layoutsOf returns a layout for each spread constraint of holder that the strategy acts on and that selects pods
-// of the class counted. Each pod of a StatefulSet has a class of its own, so known keeps their equal layouts from
-// being built again.
-func (s *TopologySpread) layoutsOf(v *View, holder, counted *cluster.PodClass, known *[]*layout) []*layout {
-	constraints := holder.Spread
-	if len(constraints) == 0 {
-		constraints = v.DefaultSpread(holder)
+// constraintsOf yields each spread constraint of holder that the strategy acts on and that selects pods of the
+// class counted.
+func (s *TopologySpread) constraintsOf(v *View, holder, counted *cluster.PodClass) iter.Seq[*cluster.Spread] {
+	return func(yield func(*cluster.Spread) bool) {
+		constraints := holder.Spread
+		if len(constraints) == 0 {
+			constraints = v.DefaultSpread(holder)
+		}
+		for i := range constraints {
+			c, kind := &constraints[i], corev1.ScheduleAnyway
+			if c.Hard {
+				kind = corev1.DoNotSchedule
+			}
+			if slices.Contains(s.Constraints, kind) && !c.Selector.Empty() && c.Selector.Matches(labels.Set(counted.Labels)) && !yield(c) {
+				return
+			}
+		}
 	}
-	var layouts []*layout
-	for i := range constraints {
-		c, kind := &constraints[i], corev1.ScheduleAnyway
-		if c.Hard {
-			kind = corev1.DoNotSchedule
-		}
-		if !slices.Contains(s.Constraints, kind) || c.Selector.Empty() || !c.Selector.Matches(labels.Set(counted.Labels)) {
-			continue
-		}
-		at := slices.IndexFunc(*known, func(l *layout) bool { return l.rules == holder.Rules && l.Equal(c) })
-		if at < 0 {
-			at, *known = len(*known), append(*known, v.layoutOf(holder, c))
-		}
-		layouts = append(layouts, (*known)[at])
+}
+
+// withLayout returns a constraint's layout, and adds it to the known ones if it is new. Each pod of a StatefulSet
+// has a class of its own, and their equal layouts are built only once.
+func (v *View) withLayout(known []*layout, holder *cluster.PodClass, c *cluster.Spread) ([]*layout, *layout) {
+	if at := slices.IndexFunc(known, func(l *layout) bool { return l.rules == holder.Rules && l.Equal(c) }); at >= 0 {
+		return known, known[at]
 	}
-	return layouts
+	l := v.layoutOf(holder, c)
+	return append(known, l), l
 }
 
 // layout is how the pods that one constraint counts lie over its domains.
@@ -148,9 +162,10 @@ type layout struct {
 }
 
 func (v *View) layoutOf(t *cluster.PodClass, c *cluster.Spread) *layout {
-	l := &layout{
+	l := v.spare.layout()
+	*l = layout{
 		Spread: c, rules: t.Rules, matches: v.NodeMatches(t.Rules), domains: v.Domains(t.Rules, c),
-		topology: v.Topology(c.TopologyKey), counts: map[cluster.Domain]int{},
+		topology: v.Topology(c.TopologyKey), counts: l.counts,
 	}
 	for group := range v.Select(t.Namespace, c.Selector) {
 		for _, resident := range group.Residents {
@@ -159,6 +174,18 @@ func (v *View) layoutOf(t *cluster.PodClass, c *cluster.Spread) *layout {
 			}
 		}
 	}
+	return l
+}
+
+// layout returns one whose counts are empty.
+func (s *spare) layout() *layout {
+	last := len(s.layouts) - 1
+	if last < 0 {
+		return &layout{counts: map[cluster.Domain]int{}}
+	}
+	l := s.layouts[last]
+	s.layouts = s.layouts[:last]
+	clear(l.counts)
 	return l
 }
 

@@ -148,7 +148,7 @@ func (m *meter) with(node *cluster.NodeState, s side, pod *cluster.Pod, times in
 
 // size is allocatable, unless Koordinator has inflated that to overcommit the node.
 func (m *meter) size(node *cluster.NodeState) cluster.Amount {
-	size := amountOf(&node.Allocatable)
+	size := node.Size
 	if m.rawSizes == nil || !node.Marks.Has(cluster.MarkRawAllocatable) {
 		return size
 	}
@@ -205,7 +205,7 @@ func (m *meter) load(node *cluster.NodeState, pod *cluster.Pod, times int64) flo
 }
 
 func loadOf(node *cluster.NodeState, used cluster.Amount) float64 {
-	return max(ratio(used.MilliCPU, node.Allocatable.MilliCPU), ratio(used.Memory, node.Allocatable.Memory))
+	return max(ratio(used.MilliCPU, node.Size.MilliCPU), ratio(used.Memory, node.Size.Memory))
 }
 
 // lead is the source's lowest recent load less the target's highest.

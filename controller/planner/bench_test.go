@@ -40,14 +40,19 @@ func largeCluster(nodes int, vary func(workload int, pod ct.PodBuilder, on []str
 	return c
 }
 
-// withFaults gives each strategy enough to find that its moves reach their cap at either size.
-func withFaults(w int, pod ct.PodBuilder, on []string) {
+// withRules spreads a fifth of the workloads over zones, and gives a tenth anti-affinity.
+func withRules(w int, pod ct.PodBuilder) {
 	if w%5 == 2 {
 		pod.Spreads(corev1.LabelTopologyZone, corev1.DoNotSchedule)
 	}
 	if w%10 == 0 {
 		pod.Avoids(pod.API.Name, corev1.LabelHostname)
 	}
+}
+
+// withFaults gives each strategy enough to find that its moves reach their cap at either size.
+func withFaults(w int, pod ct.PodBuilder, on []string) {
+	withRules(w, pod)
 	switch w % 110 {
 	case 0, 1:
 		on[1] = on[0]
@@ -119,6 +124,22 @@ func measure(c *cluster.Cluster) {
 		}
 	}
 	c.Record(cluster.UsageNeed{Samples: 1, Wanted: 1}, poll)
+}
+
+// A full pass that finds nothing should make little garbage, because the collector delays the webhook.
+func BenchmarkPassWithNothingToDo(b *testing.B) {
+	c := largeCluster(5000, func(w int, pod ct.PodBuilder, _ []string) { withRules(w, pod) })
+	for _, strategy := range []string{"RemovePodsViolatingInterPodAntiAffinity", "RemovePodsViolatingTopologySpreadConstraint", "Rebalance"} {
+		p := policytest.Enabling(b, strategies.Catalog, strategy)
+		b.Run(strategy, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if found := pass(c, p); len(found.Moves) > 0 {
+					b.Fatalf("%d moves, want none", len(found.Moves))
+				}
+			}
+		})
+	}
 }
 
 func BenchmarkStrategies(b *testing.B) {

@@ -41,7 +41,7 @@ func newGroupIndex() groupIndex {
 // Select yields the groups of a namespace whose labels match.
 func (c *Cluster) Select(namespace string, selector labels.Selector) iter.Seq[*Group] {
 	return func(yield func(*Group) bool) {
-		for _, t := range c.narrowest(namespace, selector) {
+		for _, t := range c.narrowest(make([]tag, 0, 4), namespace, selector) {
 			for _, group := range c.having[t] {
 				if selector.Matches(labels.Set(group.Labels)) && !yield(group) {
 					return
@@ -104,40 +104,39 @@ func (c *Cluster) UsingClaim(namespace, claim string) []*Group {
 	return c.having[tag{namespace, claimTag, claim}]
 }
 
-// narrowest returns the fewest-membered tags of which every match has exactly one.
-func (c *Cluster) narrowest(namespace string, selector labels.Selector) []tag {
+// narrowest appends the fewest-membered tags of which every match has exactly one.
+func (c *Cluster) narrowest(tags []tag, namespace string, selector labels.Selector) []tag {
 	requirements, selects := selector.Requirements()
 	if !selects {
-		return nil
+		return tags
 	}
-	var best []tag
+	var best *labels.Requirement
 	fewest := len(c.having[tag{namespace: namespace}]) + 1
 	for i := range requirements {
-		tags := tagsOf(namespace, &requirements[i])
-		size := 0
-		for _, t := range tags {
+		needed, size := appendNeeded(tags, namespace, selector, &requirements[i])[len(tags):], 0
+		for _, t := range needed {
 			size += len(c.having[t])
 		}
-		if tags != nil && size < fewest {
-			best, fewest = tags, size
+		if len(needed) > 0 && size < fewest {
+			best, fewest = &requirements[i], size
 		}
 	}
 	if best == nil {
-		return []tag{{namespace: namespace}}
+		return append(tags, tag{namespace: namespace})
 	}
-	return best
+	return appendNeeded(tags, namespace, selector, best)
 }
 
-// tagsOf returns the tags of which a match needs one, or nil if there are none.
-func tagsOf(namespace string, requirement *labels.Requirement) []tag {
+// appendNeeded appends the tags of which a match needs one to meet one of the selector's requirements, if there are any.
+func appendNeeded(tags []tag, namespace string, selector labels.Selector, requirement *labels.Requirement) []tag {
 	if op := requirement.Operator(); op != selection.Equals && op != selection.DoubleEquals && op != selection.In {
-		return nil
+		return tags
 	}
-	var tags []tag
-	for _, value := range requirement.ValuesUnsorted() {
-		if t := (tag{namespace, requirement.Key(), value}); !slices.Contains(tags, t) {
-			tags = append(tags, t)
-		}
+	if value, exact := selector.RequiresExactMatch(requirement.Key()); exact { // this spares a copy of the values
+		return append(tags, tag{namespace, requirement.Key(), value})
+	}
+	for _, value := range requirement.Values().List() {
+		tags = append(tags, tag{namespace, requirement.Key(), value})
 	}
 	return tags
 }
@@ -161,7 +160,7 @@ func (t *PodClass) seekingTags() []tag {
 		requirements, _ := selector.Requirements()
 		// The last key in order tends to be the most telling: "name", not "component".
 		for i := len(requirements) - 1; i >= 0; i-- {
-			if needed := tagsOf(namespace, &requirements[i]); needed != nil {
+			if needed := appendNeeded(nil, namespace, selector, &requirements[i]); needed != nil {
 				tags = append(tags, needed...)
 				return
 			}

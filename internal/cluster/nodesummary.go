@@ -21,7 +21,7 @@ func (c *Cluster) NodeSummaries() []NodeSummary { return c.summaries }
 
 func (r *Resources) basics() Basics { return Basics{r.MilliCPU, r.Memory, r.Ephemeral, r.Pods} }
 
-// rebrief follows every change to a NodeState.
+// summarize follows every change to a NodeState.
 func (c *Cluster) summarize(n *NodeState) {
 	if n.Node != nil {
 		c.summaries[n.Index] = NodeSummary{

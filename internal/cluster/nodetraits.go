@@ -6,9 +6,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Traits are read from a node's labels, taints and marks when it changes, so that
-// a pass over all nodes looks nothing up in a map.
+// Traits are read from a node when it changes, so that a pass over all nodes
+// looks nothing up in a map, and follows no pointer to the Node.
 type Traits struct {
+	// Size is the allocatable CPU and memory.
+	Size Amount
 	// Arch is the CPU architecture, or "" if the node isn't labelled with one.
 	Arch string
 	// Autoscaled says that an autoscaler packs pods so as to remove the node.
@@ -37,7 +39,7 @@ func traitsOf(n *Node) Traits {
 	}
 	exempt, karpenter := n.KeptFromScaleDown(), n.Labels["karpenter.sh/nodepool"] != "" || n.Labels["karpenter.sh/provisioner-name"] != ""
 	return Traits{
-		Arch: n.Labels[corev1.LabelArchStable], BeingCleared: n.Marks.Is(MarkMove, "true"),
+		Size: Amount{n.Allocatable.MilliCPU, n.Allocatable.Memory}, Arch: n.Labels[corev1.LabelArchStable], BeingCleared: n.Marks.Is(MarkMove, "true"),
 		inService:  n.Ready && !n.Draining() && !n.Booting(),
 		Autoscaled: !exempt && (karpenter || tainted("DeletionCandidateOfClusterAutoscaler")), Karpenter: karpenter,
 		Virtual: n.Labels["type"] == "virtual-kubelet" || n.Labels["eks.amazonaws.com/compute-type"] == "fargate" ||

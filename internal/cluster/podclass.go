@@ -123,6 +123,9 @@ func demandOf(pod *corev1.Pod, resident bool) Demand {
 	asked := resourcehelper.PodRequests(pod, options)
 	requests := ResourcesOf(asked)
 	requests.Pods = 1
+	if !resident && !slices.ContainsFunc(pod.Spec.InitContainers, lacksARequest) && !slices.ContainsFunc(pod.Spec.Containers, lacksARequest) {
+		return Demand{Requests: requests, NonZero: Resources{MilliCPU: requests.MilliCPU, Memory: requests.Memory, Pods: 1}}
+	}
 	options.NonMissingContainerRequests = missingRequests
 	if resident && resourcehelper.IsPodLevelRequestsSet(pod) {
 		// Once such a pod is bound, a stand-in applies only if nothing in it asks for the resource.
@@ -133,6 +136,13 @@ func demandOf(pod *corev1.Pod, resident bool) Demand {
 	}
 	nonZero := ResourcesOf(resourcehelper.PodRequests(pod, options))
 	return Demand{Requests: requests, NonZero: Resources{MilliCPU: nonZero.MilliCPU, Memory: nonZero.Memory, Pods: 1}}
+}
+
+// lacksARequest reports whether any of missingRequests applies to the container.
+func lacksARequest(container corev1.Container) bool {
+	_, cpu := container.Resources.Requests[corev1.ResourceCPU]
+	_, memory := container.Resources.Requests[corev1.ResourceMemory]
+	return !cpu || !memory
 }
 
 // residentOptions count what the pod's status says that it holds.

@@ -1,11 +1,14 @@
 package pin
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -40,8 +43,12 @@ type webhook struct {
 
 // newPod is as much of a pod as the webhook reads.
 type newPod struct {
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec     struct {
+	Metadata struct {
+		metav1.ObjectMeta
+		// ManagedFields hides the largest field.
+		ManagedFields []struct{} `json:"managedFields"`
+	} `json:"metadata"`
+	Spec struct {
 		NodeName string                     `json:"nodeName"`
 		Gates    []corev1.PodSchedulingGate `json:"schedulingGates"`
 	} `json:"spec"`
@@ -67,24 +74,43 @@ func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	// If the answer is lost, the API server creates the pod as it is.
-	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: h.admit(ctx, review.Request, pod)})
+	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: h.admit(ctx, &review.Request.AdmissionRequest, pod)})
 }
 
+// review is an AdmissionReview whose object is decoded in the same pass.
+type review struct {
+	metav1.TypeMeta
+	Request *request `json:"request"`
+}
+
+type request struct {
+	admissionv1.AdmissionRequest
+	Object *newPod `json:"object"`
+}
+
+// bodies are reused, because garbage brings on the collector, and that delays the answers.
+var bodies = sync.Pool{New: func() any { return &bytes.Buffer{} }}
+
 // readReview returns a nil pod unless the review is of a pod's creation.
-func readReview(w http.ResponseWriter, r *http.Request) (review admissionv1.AdmissionReview, pod *newPod, err error) {
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestSize)).Decode(&review); err != nil {
-		return review, nil, err
+func readReview(w http.ResponseWriter, r *http.Request) (read review, pod *newPod, err error) {
+	body, _ := bodies.Get().(*bytes.Buffer)
+	defer bodies.Put(body)
+	body.Reset()
+	_, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, maxRequestSize))
+	if err := cmp.Or(err, json.Unmarshal(body.Bytes(), &read)); err != nil {
+		return read, nil, err
 	}
-	request := review.Request
-	if request == nil || request.UID == "" || review.GroupVersionKind() != admissionv1.SchemeGroupVersion.WithKind("AdmissionReview") {
-		return review, nil, errors.New("no request")
+	switch request := read.Request; {
+	case request == nil || request.UID == "" || read.GroupVersionKind() != admissionv1.SchemeGroupVersion.WithKind("AdmissionReview"):
+		return read, nil, errors.New("no request")
+	case request.Operation != admissionv1.Create || request.Resource != podResource || request.SubResource != "":
+		return read, nil, nil
+	case request.Object == nil:
+		return read, nil, errors.New("no pod")
+	default:
+		request.Object.Metadata.Namespace = request.Namespace
+		return read, request.Object, nil
 	}
-	if request.Operation == admissionv1.Create && request.Resource == podResource && request.SubResource == "" {
-		pod = &newPod{}
-		err = json.Unmarshal(request.Object.Raw, pod)
-		pod.Metadata.Namespace = request.Namespace
-	}
-	return review, pod, err
 }
 
 func (h *webhook) admit(ctx context.Context, request *admissionv1.AdmissionRequest, pod *newPod) *admissionv1.AdmissionResponse {
@@ -98,7 +124,7 @@ func (h *webhook) admit(ctx context.Context, request *admissionv1.AdmissionReque
 		}
 	case pod.Spec.NodeName != "", slices.Contains(pod.Spec.Gates, gate): // the API server would refuse such a pod with the gate added
 	default:
-		pin, err := h.store.claim(ctx, originOf(&pod.Metadata))
+		pin, err := h.store.claim(ctx, originOf(&pod.Metadata.ObjectMeta))
 		if err != nil {
 			klog.FromContext(ctx).Info("Warning: a replacement goes unpinned, because its pin could not be claimed", "namespace", request.Namespace, "err", err)
 		}

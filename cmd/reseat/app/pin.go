@@ -42,7 +42,10 @@ func (s *pinServer) serve(ctx context.Context, config *rest.Config, namespace st
 	if pinner, err = pin.New(config, namespace); err != nil {
 		return nil, nil, err
 	}
-	leaveAThreadForTheWebhook()
+	// Setting the number, even to what it is, would stop Go from following a change of the CPU limit.
+	if threads := threadsWithWebhook(os.Getenv("GOMAXPROCS"), runtime.GOMAXPROCS(0), runtime.NumCPU()); threads != runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(threads)
+	}
 	stop, err = pinner.Serve(ctx, s.address, s.certDir)
 	return pinner, stop, err
 }
@@ -51,11 +54,12 @@ func (s *pinServer) serve(ctx context.Context, config *rest.Config, namespace st
 // one for 10 ms or more at a time, and if the loop is busy too, a request waits that long.
 const leastThreads = 4
 
-// leaveAThreadForTheWebhook yields to GOMAXPROCS, and to a CPU limit that has lowered Go's default.
-func leaveAThreadForTheWebhook() {
-	if threads := runtime.GOMAXPROCS(0); os.Getenv("GOMAXPROCS") == "" && threads == runtime.NumCPU() && threads < leastThreads {
-		runtime.GOMAXPROCS(leastThreads)
+// threadsWithWebhook yields to the variable GOMAXPROCS, and to a CPU limit that has lowered Go's default.
+func threadsWithWebhook(variable string, threads, cpus int) int {
+	if variable != "" || threads < cpus {
+		return threads
 	}
+	return max(threads, leastThreads)
 }
 
 // pinRights are what --pin needs.
