@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"encoding/json"
 	"slices"
 	"testing"
 	"time"
@@ -39,6 +40,35 @@ func TestARebalanceOutlastsAPolicysLimit(t *testing.T) {
 		w.run(under(t, lowUtilization, "maxNoOfPodsToEvictTotal: 5"))
 		w.pass(time.Hour)
 		expectFilled(w)
+	})
+}
+
+func TestOptionalMovesInQuickSuccessionShareAWriteOfTheState(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		twoFullOneEmpty(w)
+		w.run(under(t, lowUtilization), withRate(20, 1))
+		w.pass(time.Minute)
+		moves := w.expectEvictions(10)
+		for i, move := range moves[1:] {
+			if gap := move.at - moves[i].at; gap < saveEvery {
+				t.Fatalf("two evictions were %s apart: %v", gap, moves)
+			}
+		}
+	})
+}
+
+func TestAStopWithdrawsTheMovesThatWaitForTheNextSave(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		twoFullOneEmpty(w)
+		store := newMemoryStore()
+		p := w.run(under(t, lowUtilization), withRate(20, 1), withStore(store))
+		w.pass(saveEvery - time.Millisecond)
+		p.stop()
+		w.expectEvictions(1)
+		var stored storedState
+		if err := json.Unmarshal(store.saved, &stored); err != nil || len(stored.State.InFlight) != 1 {
+			t.Errorf("the state has %d moves in flight, want only the one whose eviction was sent (%v)", len(stored.State.InFlight), err)
+		}
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 	"reseat.dev/reseat/internal/move"
 )
 
-// evict has a move's eviction sent at the end of this step. One that needs a temporary
+// evict has a move's eviction sent with the next save. One that needs a temporary
 // write first is evicted when the tracker says that it is due.
 func (c *Controller) evict(m *move.Move) {
 	if c.leadership.stateless {

@@ -32,7 +32,7 @@ type leadership struct {
 	pins           pinState
 	// pinRefused asks for the webhook to be probed.
 	pinRefused chan struct{}
-	// due are the moves whose eviction is to be sent at the end of this step.
+	// due are the moves whose eviction is to be sent with the next save.
 	due []*move.Move
 	// unsaved says that the state has changed since lastSave, when it was handed to the store.
 	unsaved  bool
@@ -136,8 +136,9 @@ func (c *Controller) changedState() {
 	}
 }
 
-// saveEvery bounds how often a burst of moves has the state gathered.
-const saveEvery = 100 * time.Millisecond
+// saveEvery bounds how often a burst of moves has the state gathered. Optional moves wait for it too: the state is
+// written before each eviction, and a rebalance would otherwise have it written many times a second.
+const saveEvery = 300 * time.Millisecond
 
 // save hands a changed state to the store, and then sends the evictions that are due. It returns when to come back.
 func (c *Controller) save(now time.Time) time.Time {
@@ -145,7 +146,8 @@ func (c *Controller) save(now time.Time) time.Time {
 	if leader == nil || !leader.unsaved && len(leader.due) == 0 {
 		return time.Time{}
 	}
-	if next := leader.lastSave.Add(saveEvery); len(leader.due) == 0 && now.Before(next) {
+	urgent := slices.ContainsFunc(leader.due, func(m *move.Move) bool { return !m.Rank.Optional() })
+	if next := leader.lastSave.Add(saveEvery); !urgent && now.Before(next) {
 		return next
 	}
 	leader.unsaved, leader.lastSave = false, now
