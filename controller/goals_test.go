@@ -55,6 +55,26 @@ func TestRoomIsKeptForItsPodThroughAnyCut(t *testing.T) {
 	}
 }
 
+func TestRoomsAreHandedOverInTurnOnceTheSchedulerHasRetried(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.setNodes(Node("a").Label("gpu", "y"), Node("b").Label("gpu", "y"), Node("c").Label("gpu", "n"))
+		w.deploySingles(Pod("on-a").Selects("gpu", "n"), 1, "a")
+		w.deploySingles(Pod("on-b").Selects("gpu", "n"), 1, "b")
+		w.run(under(t, "MakeRoom"), withPins)
+		w.launch(Pod("first").Requests("4", "1Mi").Selects("gpu", "y"), 1)
+		w.launch(Pod("second").Requests("4", "1Mi").Selects("gpu", "y"), 1)
+		w.pass(time.Minute)
+
+		w.expectServing("first", 1)
+		w.expectServing("second", 1)
+		var at []time.Duration
+		w.change(func() { at = w.handovers })
+		if moves := w.expectEvictions(2); len(at) != 2 || at[0] < moves[0].at+time.Second || at[1] < at[0]+200*time.Millisecond {
+			t.Errorf("the rooms were handed over at %v, after the moves %v", at, moves)
+		}
+	})
+}
+
 func TestNoFurtherMoveIsMadeForAPodThatIsDeleted(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		w.withRoomInPieces()

@@ -53,6 +53,7 @@ func (c simulatedPinner) Write(_ context.Context, write *move.Write) *move.Hold 
 			if pod, exists := w.pods[write.Pin.Name]; exists && write.HandOver != nil {
 				pod.API.Status.NominatedNodeName = write.Pin.Node
 				w.setPod(pod)
+				w.handovers = append(w.handovers, w.now())
 			}
 			w.endPins(func(pin *worldPin) bool { return pin.ID == write.Pin.ID })
 		case w.quirks.webhookUnreached && !write.Pin.RoomOnly:

@@ -56,8 +56,10 @@ type world struct {
 	budgeted    []string
 	pods        map[string]PodBuilder
 	pins        []*worldPin
-	evictions   []eviction
-	calls       int
+	// handovers are the times at which a Pending pod was given its room.
+	handovers []time.Duration
+	evictions []eviction
+	calls     int
 	// steps counts the API calls and watch deliveries so far. atStep is closed when that reaches awaitedStep.
 	steps, awaitedStep int
 	atStep             chan struct{}

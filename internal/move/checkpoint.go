@@ -109,6 +109,8 @@ type RoomPhase string
 const (
 	// RoomClearing lasts until the pods that make way are gone.
 	RoomClearing RoomPhase = "Clearing"
+	// RoomCleared lasts until the scheduler has had the retries that their leaving set off.
+	RoomCleared RoomPhase = "Cleared"
 	// RoomHandedOver lasts until the pod runs.
 	RoomHandedOver RoomPhase = "HandedOver"
 )

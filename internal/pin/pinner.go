@@ -32,8 +32,6 @@ type Pinner struct {
 	store     *store
 	// own has the IDs of the pins that this process has set and not yet ended.
 	own sync.Map
-	// handingOver keeps one room's handover from disturbing another's.
-	handingOver sync.Mutex
 }
 
 // New makes a Pinner. It doesn't contact the server.

@@ -2,26 +2,17 @@ package pin
 
 import (
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
-	"reseat.dev/reseat/internal/kube"
 	"reseat.dev/reseat/internal/move"
 )
 
 // nowhere is the node of the pod that wakes the scheduler. No machine has a name in this domain, so nothing runs that pod.
 const nowhere = "reseat.invalid"
-
-// Whenever a pod leaves a node, the scheduler tries every Pending pod again. An attempt that meets the pod's own placeholder
-// fails and clears its nomination. So a handover waits for the attempts that the moves set off, and those of the last handover.
-const (
-	afterMoves    = time.Second
-	afterHandover = 200 * time.Millisecond
-)
 
 // writeRoom holds room for a Pending pod, or lets go of it. The moves that make the room go on even if it can't be held.
 func (p *Pinner) writeRoom(ctx context.Context, w *move.Write) *move.Hold {
@@ -39,10 +30,6 @@ func (p *Pinner) writeRoom(ctx context.Context, w *move.Write) *move.Hold {
 	// The placeholder keeps its own pod off the node too. That pod is nominated first, so that the room is held throughout.
 	pending := podRef{pin.Namespace, pin.Name, pin.ID}
 	if w.HandOver != nil {
-		kube.Sleep(ctx, afterMoves)
-		p.handingOver.Lock()
-		defer p.handingOver.Unlock()
-		kube.Sleep(ctx, afterHandover)
 		warn("other pods may take the room that was made", p.nominate(ctx, pending, pin.Node))
 	}
 	if err := p.deletePlaceholder(ctx, pin); err != nil {

@@ -14,11 +14,20 @@ import (
 // roomTimeouts is how many move timeouts a room gets after its first move, for the other moves and the pod's own start.
 const roomTimeouts = 2
 
+// Whenever a pod leaves a node, the scheduler tries every Pending pod again. An attempt that meets the pod's own placeholder
+// fails and clears its nomination. So a handover waits for the attempts that the moves set off, and those of the last handover.
+const (
+	afterMoves    = time.Second
+	afterHandover = 200 * time.Millisecond
+)
+
 // room is kept from the first move that is made for a Pending pod, until that pod runs.
 type room struct {
 	move.KeptRoom
 	// pod is as the last review saw it.
 	pod *cluster.Pod
+	// clearedAt is when it last entered RoomCleared.
+	clearedAt time.Time
 }
 
 func (r *room) goal() goalKey { return goalKey{Owner{r.Profile, r.Strategy}, move.RoomFor(r.pod)} }
@@ -71,7 +80,7 @@ func (t *Tracker) roomInForce(m *trackedMove, now time.Time, progress *Progress)
 }
 
 func (t *Tracker) needsPlaceholder(r *room) bool {
-	return r.Pin.Room != nil && r.Phase == move.RoomClearing && r.pod.Node == "" && t.config.Pin
+	return r.Pin.Room != nil && r.Phase != move.RoomHandedOver && r.pod.Node == "" && t.config.Pin
 }
 
 // roomWithPin returns nil if the pin is not a room's, or that room has ended.
@@ -83,11 +92,12 @@ func (t *Tracker) roomWithPin(pin *move.Pin) *room {
 }
 
 func (t *Tracker) reviewRooms(now time.Time, progress *Progress) {
-	t.rooms = slices.DeleteFunc(t.rooms, func(r *room) bool {
+	for _, r := range slices.Clone(t.rooms) {
 		phase, detail := t.reviewRoom(r, now, progress)
 		if phase == move.GoalActive {
-			return false
+			continue
 		}
+		t.rooms = slices.DeleteFunc(t.rooms, func(other *room) bool { return other == r })
 		if t.Goals.goals[r.goal()].phase == move.GoalActive {
 			t.Goals.finish(r.goal(), phase, detail)
 			t.Goals.results[len(t.Goals.results)-1].Pod = r.pod
@@ -96,8 +106,7 @@ func (t *Tracker) reviewRooms(now time.Time, progress *Progress) {
 			t.limiter.BackOff(r.pod.Workload(), "room was made for "+r.pod.Name+" in vain", now)
 		}
 		progress.Wake |= move.OnMoves
-		return true
-	})
+	}
 }
 
 func (t *Tracker) reviewRoom(r *room, now time.Time, progress *Progress) (phase move.GoalPhase, detail string) {
@@ -115,9 +124,12 @@ func (t *Tracker) reviewRoom(r *room, now time.Time, progress *Progress) (phase 
 	case t.Goals.goals[r.goal()].phase != move.GoalActive, t.cluster.Node(r.Pin.Node) == nil, t.consent.DryRun(), !t.consent.Live(pod.Namespace):
 		return move.GoalDropped, "its room is no longer being made"
 	case r.Phase == move.RoomClearing && t.cleared(r):
-		r.Phase, progress.Changed = move.RoomHandedOver, true
+		r.Phase, r.clearedAt, progress.Changed = move.RoomCleared, now, true
 	case t.stability.Pause == stability.Paused && t.Goals.goals[r.goal()].unstarted > 0:
 		return move.GoalDropped, "reseat was paused"
+	}
+	if r.Phase == move.RoomCleared && t.mayHandOver(r, now, progress) {
+		r.Phase, progress.Changed = move.RoomHandedOver, true
 	}
 	if t.needsPlaceholder(r) {
 		if w := t.writeOn(r.Pin.Key()); !w.unanswered() && !w.applied() {
@@ -133,12 +145,26 @@ func (t *Tracker) cleared(r *room) bool {
 		!slices.ContainsFunc(t.inFlight, func(m *trackedMove) bool { return goalKeyOf(m.Move) == r.goal() && !m.podLeft() })
 }
 
+// mayHandOver lets one room at a time give up its placeholder, once the scheduler is likely to be idle.
+func (t *Tracker) mayHandOver(r *room, now time.Time, progress *Progress) bool {
+	if !t.needsPlaceholder(r) {
+		return true
+	}
+	return !slices.ContainsFunc(t.rooms, t.handingOver) &&
+		!progress.waitsUntil(r.clearedAt.Add(afterMoves), now) && !progress.waitsUntil(t.handedOverAt.Add(afterHandover), now)
+}
+
+func (t *Tracker) handingOver(r *room) bool {
+	w := t.writes[r.Pin.Key()]
+	return r.Phase == move.RoomHandedOver && w != nil && (w.applied() || w.unanswered())
+}
+
 // restoreRooms takes over an earlier leader's. Each counts as having a move left, until its strategy has looked again.
 func (t *Tracker) restoreRooms(rooms []move.KeptRoom) {
 	t.rooms = nil
 	for _, kept := range rooms {
 		if pod := t.cluster.Pod(kept.Pin.Namespace, kept.Pin.Name); pod != nil && pod.UID == kept.Pin.ID {
-			r := &room{kept, pod}
+			r := &room{KeptRoom: kept, pod: pod}
 			r.Phase, t.rooms = move.RoomClearing, append(t.rooms, r)
 			t.Goals.Adopt(r.goal().Owner, r.goal().Goal, 1)
 		}

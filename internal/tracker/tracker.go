@@ -61,6 +61,8 @@ type Tracker struct {
 	// rooms and emptied are what goals keep free.
 	rooms   []*room
 	emptied map[string]move.Emptied
+	// handedOverAt is when the last handover of a room was answered.
+	handedOverAt time.Time
 	// writes are the released pods, the steered nodes and the pins.
 	writes map[cluster.Key]*temporaryWrite
 

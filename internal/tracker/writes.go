@@ -110,6 +110,9 @@ func (t *Tracker) undoBy(deadline time.Time) cluster.Undo {
 // Wrote takes the answer to a Write: nil, or what refused it. It returns the
 // moves that are withdrawn because they can't go on without it.
 func (t *Tracker) Wrote(write *move.Write, refusal *move.Hold, now time.Time) (withdrawn []*move.Move) {
+	if write.HandOver != nil {
+		t.handedOverAt = now
+	}
 	switch w := t.writeOn(write.Subject()); {
 	case refusal == nil && write.Action.Undoes():
 		w.phase, w.answeredAt, w.undoFailures, w.undoNotBefore = writeUndone, now, 0, now.Add(undoLag)
