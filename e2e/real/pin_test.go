@@ -3,10 +3,49 @@
 package real
 
 import (
+	"bytes"
+	"path/filepath"
+	"strings"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	certutil "k8s.io/client-go/util/cert"
 
 	"reseat.dev/reseat/e2e/bed"
 )
+
+// The test plays cert-manager's part: it issues what the Certificate asks for, and injects it where the annotation says.
+func TestAnUpgradeHandsTheCertificateToCertManager(t *testing.T) {
+	t.Parallel()
+	c := New(t)
+	c.AddNodes(small("n1", "n2")...)
+	defineKinds(t, c, "cert-manager.io", "Issuer", "Certificate")
+	r := Install(t, c, "pin: true")
+	r.Await("Pinning, since")
+
+	r.helm("upgrade", "reseat", filepath.Join(bed.Root(t), "deploy", "chart"), "--reuse-values", "--set=pinCertificate.certManager=true")
+	webhooks := c.Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	webhook, err := webhooks.Get(t.Context(), "reseat-pin", metav1.GetOptions{})
+	c.Must(err)
+	namespace, name, _ := strings.Cut(webhook.Annotations["cert-manager.io/inject-ca-from"], "/")
+	asked := strings.Fields(kubectl(t, c, "get", "certificate", name, "-n", namespace, "-o=jsonpath={.spec.secretName} {.spec.dnsNames[0]} {.spec.issuerRef.name}"))
+	kubectl(t, c, "get", "issuer", asked[2], "-n", namespace)
+	cert, key, err := certutil.GenerateSelfSignedCertKey(asked[1], nil, nil)
+	c.Must(err)
+	kubectl(t, c, "create", "secret", "tls", asked[0], "-n", namespace,
+		"--cert="+bed.File(t, "tls.crt", string(cert)), "--key="+bed.File(t, "tls.key", string(key)))
+	webhook.Webhooks[0].ClientConfig.CABundle = cert
+	_, err = webhooks.Update(t.Context(), webhook, metav1.UpdateOptions{FieldManager: "cert-manager-cainjector"})
+	c.Must(err)
+	kubectl(t, c, "rollout", "status", "deploy/reseat", "-n", namespace)
+	c.Await("a leader to count on pins again", func() bool { return len(r.Lines("Pinning, since")) > 1 })
+
+	r.helm("upgrade", "reseat", filepath.Join(bed.Root(t), "deploy", "chart"), "--reuse-values")
+	webhook, err = webhooks.Get(t.Context(), "reseat-pin", metav1.GetOptions{})
+	if c.Must(err); !bytes.Equal(webhook.Webhooks[0].ClientConfig.CABundle, cert) {
+		t.Error("the next upgrade took the injected certificate away")
+	}
+}
 
 func TestPinsThroughAPowerCutThatTakesReseatDown(t *testing.T) {
 	t.Parallel()

@@ -102,7 +102,7 @@ func supervise() (err error) {
 }
 
 func install(ctx context.Context, dir string) (s sandbox, err error) {
-	for _, program := range []string{"kube-apiserver", "helm"} {
+	for _, program := range []string{"kube-apiserver", "helm", "kubectl"} {
 		if _, err := tools.Find(ctx, program); err != nil {
 			return s, err
 		}
