@@ -18,8 +18,22 @@ func (c *Controller) evict(m *move.Move) {
 		m.Siblings = c.tracker.Siblings(m)
 	}
 	if c.changedState(); m.Direct() {
-		c.leadership.due = append(c.leadership.due, m)
+		c.leadership.makeDue(m)
 	}
+}
+
+func (l *leadership) makeDue(moves ...*move.Move) {
+	l.due, l.repairsUnsent = append(l.due, moves...), l.repairsUnsent+repairs(moves)
+}
+
+// repairs counts the moves that are not optional.
+func repairs(moves []*move.Move) (count int) {
+	for _, m := range moves {
+		if !m.Rank.Optional() {
+			count++
+		}
+	}
+	return count
 }
 
 // flusher is a Store that can be waited for, as a *state.Store can.
@@ -38,7 +52,10 @@ func (c *Controller) sendEvictions() {
 			store.Flush(leader.ctx)
 		}
 		allowed := false
-		c.do(func() { allowed = c.tracker.MayEvict() && !c.loop.retired })
+		c.do(func() {
+			allowed = c.tracker.MayEvict() && !c.loop.retired
+			leader.repairsUnsent -= repairs(moves)
+		})
 		for _, m := range moves {
 			leader.calls.Go(func() {
 				sent, answer := time.Now(), evictor.Answer{Verdict: evictor.Refused}

@@ -34,6 +34,8 @@ type leadership struct {
 	pinRefused chan struct{}
 	// due are the moves whose eviction is to be sent with the next save.
 	due []*move.Move
+	// repairsUnsent counts the moves that are not optional, and are due or waiting for the state to be written.
+	repairsUnsent int
 	// unsaved says that the state has changed since lastSave, when it was handed to the store.
 	unsaved  bool
 	lastSave time.Time
@@ -146,8 +148,7 @@ func (c *Controller) save(now time.Time) time.Time {
 	if leader == nil || !leader.unsaved && len(leader.due) == 0 {
 		return time.Time{}
 	}
-	urgent := slices.ContainsFunc(leader.due, func(m *move.Move) bool { return !m.Rank.Optional() })
-	if next := leader.lastSave.Add(saveEvery); !urgent && now.Before(next) {
+	if next := leader.lastSave.Add(saveEvery); repairs(leader.due) == 0 && now.Before(next) {
 		return next
 	}
 	leader.unsaved, leader.lastSave = false, now

@@ -144,7 +144,7 @@ func (s *Consolidate) begin(v *View) (*emptying, prices) {
 	dearestFirst := slices.Clone(e.sources)
 	slices.SortStableFunc(dearestFirst, func(a, b *cluster.NodeState) int { return cmp.Compare(price.of(b), price.of(a)) })
 	saving := func(order []*cluster.NodeState) (sum float64) {
-		for _, node := range order[:packing.AtBest(e.occupied, order, e.maxLoad, isTenant)] {
+		for _, node := range order[:packing.NewBound(v.Cluster, e.maxLoad, isTenant).AtBest(e.occupied, order)] {
 			sum += price.of(node)
 		}
 		return sum
@@ -177,7 +177,7 @@ func (s *Consolidate) Outlook(v *View) Outlook {
 	}
 	smallestFirst := slices.Clone(e.occupied)
 	slices.SortStableFunc(smallestFirst, func(a, b *cluster.NodeState) int { return cmp.Compare(a.Allocatable.MilliCPU, b.Allocatable.MilliCPU) })
-	o.AtBest = packing.AtBest(e.occupied, smallestFirst, e.maxLoad, isTenant)
+	o.AtBest = packing.NewBound(v.Cluster, e.maxLoad, isTenant).AtBest(e.occupied, smallestFirst)
 	return o
 }
 

@@ -35,6 +35,9 @@ type emptying struct {
 	keep *time.Duration
 }
 
+// costPerNode is the work that a search is charged for each node, in a pass over them all.
+const costPerNode = 10
+
 // plannedLanding is where a search would have a pod go.
 type plannedLanding struct {
 	pod types.UID
@@ -156,6 +159,7 @@ func (e *emptying) search() (chosen []*cluster.NodeState) {
 			hosts = append(hosts, node)
 		}
 	}
+	bound := packing.NewBound(e.Cluster, e.maxLoad, e.isTenant)
 	s := packing.NewEmptying(packing.Problem{
 		Cluster: e.Cluster, Now: e.Now, MaxLoad: e.maxLoad,
 		FirstLanding: func(pod *cluster.Pod, nodes iter.Seq[*cluster.NodeState]) *cluster.NodeState {
@@ -164,20 +168,34 @@ func (e *emptying) search() (chosen []*cluster.NodeState) {
 	})
 	// The nodes that will stay are filled first, so that the others can still go.
 	expect := func(sources []*cluster.NodeState) {
-		sources = slices.DeleteFunc(slices.Clone(sources), s.Filled)
-		hoped := sources[:min(e.most-len(chosen), packing.AtBest(without(hosts, chosen), sources, e.maxLoad, e.isTenant))]
+		s.Work += costPerNode * len(hosts)
+		sources = without(sources, s.Filled())
+		hoped := sources[:min(e.most-len(chosen), bound.AtBest(without(hosts, chosen), sources))]
 		s.Targets = without(slices.DeleteFunc(slices.Clone(hosts), func(node *cluster.NodeState) bool { return len(node.Pools) == 0 }), slices.Concat(hoped, chosen))
 	}
-	expect(sources)
+	giveUp := func(source *cluster.NodeState) {
+		e.Effort.tried[cluster.NodeKey(source.Name)] = true
+		e.Goals.Drop(move.Emptying(source.Name), "its pods no longer all have a place to go")
+	}
 	var held []Proposal
+	// outdated says that a node stays which the last expect hoped to empty.
+	outdated := true
 	for i, source := range sources {
 		if len(chosen) == most || s.Work > workPerRun {
 			break
 		}
+		if !e.allEligible(source) {
+			giveUp(source)
+			outdated = true
+			continue
+		}
+		if outdated {
+			expect(sources[i:])
+		}
 		staying := slices.Contains(s.Targets, source)
 		s.Targets = without(s.Targets, sources[i:i+1])
-		obstacle, emptied := e.tryToEmpty(s, trials, source, without(hosts, append(slices.Clip(chosen), source)))
-		if emptied {
+		obstacle, emptied := e.tryToEmpty(s, bound, trials, source, without(hosts, append(slices.Clip(chosen), source)))
+		if outdated = !emptied && !staying; emptied {
 			chosen = append(chosen, source)
 			continue
 		}
@@ -186,10 +204,8 @@ func (e *emptying) search() (chosen []*cluster.NodeState) {
 		} else if obstacle != nil {
 			e.LookAgainAt(obstacle.Wait.Until)
 		}
-		if e.Effort.tried[cluster.NodeKey(source.Name)], s.Targets = true, append(s.Targets, source); !staying {
-			expect(sources[i+1:])
-		}
-		e.Goals.Drop(move.Emptying(source.Name), "its pods no longer all have a place to go")
+		s.Targets = append(s.Targets, source)
+		giveUp(source)
 	}
 	moves := s.Moves()
 	s.End()
@@ -225,10 +241,9 @@ func (e *emptying) endPass() {
 }
 
 // tryToEmpty returns the proposal for a pod that keeps the node in use, with its hold, if there is one to report.
-func (e *emptying) tryToEmpty(s *packing.Search, trials Trials, source *cluster.NodeState, hosts []*cluster.NodeState) (obstacle *Proposal, emptied bool) {
-	const costPerNode = 10
+func (e *emptying) tryToEmpty(s *packing.Search, bound *packing.Bound, trials Trials, source *cluster.NodeState, hosts []*cluster.NodeState) (obstacle *Proposal, emptied bool) {
 	s.Work += costPerNode * len(hosts)
-	if !e.allEligible(source) || packing.AtBest(append(slices.Clip(hosts), source), []*cluster.NodeState{source}, e.maxLoad, e.isTenant) == 0 {
+	if bound.AtBest(append(slices.Clip(hosts), source), []*cluster.NodeState{source}) == 0 {
 		return nil, false
 	}
 	tenants := e.tenants(source)
@@ -252,11 +267,12 @@ func (e *emptying) tryToEmpty(s *packing.Search, trials Trials, source *cluster.
 }
 
 func without(nodes, these []*cluster.NodeState) []*cluster.NodeState {
-	left := map[*cluster.NodeState]bool{}
+	var left []bool
 	for _, node := range these {
-		left[node] = true
+		left = append(left, make([]bool, max(0, node.Index+1-len(left)))...)
+		left[node.Index] = true
 	}
-	return slices.DeleteFunc(slices.Clone(nodes), func(node *cluster.NodeState) bool { return left[node] })
+	return slices.DeleteFunc(slices.Clone(nodes), func(node *cluster.NodeState) bool { return node.Index < len(left) && left[node.Index] })
 }
 
 func (e *emptying) goal(source *cluster.NodeState, chosen []*cluster.NodeState) Goal {

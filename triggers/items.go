@@ -11,7 +11,7 @@ import (
 )
 
 // state is what a work item is waiting for. A trigger only ever moves an item down this
-// list, towards its run, and only a run moves it back. docs/architecture.md draws this.
+// list, towards its run, and only a run or its deferral moves it back. docs/architecture.md draws this.
 type state uint8
 
 const (

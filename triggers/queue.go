@@ -24,12 +24,13 @@ type Queue struct {
 	pacer *pacer
 	ready chan struct{}
 	// turn is the key that was let out of the throttle's line and has not run yet, or zero.
-	turn move.Key
+	turn     move.Key
+	deferral deferral
 }
 
 // NewQueue starts a queue. ShutDown stops it.
 func NewQueue() *Queue {
-	q := &Queue{items: newItems(), pacer: newPacer(), ready: make(chan struct{}, 1)}
+	q := &Queue{items: newItems(), pacer: newPacer(), ready: make(chan struct{}, 1), deferral: deferral{merging: map[move.Key]struct{}{}}}
 	ranked := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[move.Key]{Queue: &storage{ready: q.ready}})
 	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[move.Key]{Queue: ranked})
 	q.work = workqueue.NewTypedRateLimitingQueueWithConfig[move.Key](q.pacer,
@@ -53,6 +54,9 @@ func (q *Queue) Now(key move.Key, cause move.Cause) {
 // the cause, it still waits half of that, so that the loop catches up with the watches.
 func (q *Queue) Soon(key move.Key, cause move.Cause) {
 	q.items.trigger(key, delayed, cause)
+	if key.Scope.Node != "" && !key.Rank.Optional() {
+		q.deferral.merging[key] = struct{}{}
+	}
 	late := time.Since(cmp.Or(cause.At, time.Now()))
 	q.work.AddAfter(key, MergeTime-min(late, MergeTime/2))
 }
@@ -143,6 +147,7 @@ func (q *Queue) Next(now time.Time) *move.Run {
 	key, _ := q.work.Get()
 	// Nothing runs beside the deciding goroutine, so the work queue need not guard the key during its run.
 	q.work.Done(key)
+	delete(q.deferral.merging, key)
 	if key == q.turn {
 		q.turn = move.Key{}
 	}

@@ -56,6 +56,44 @@ func TestTheWaitForABusyLoopCountsAsUpToHalfOfTheMergeTime(t *testing.T) {
 	}
 }
 
+func TestASearchWaitsUntilANodesChangeIsAnswered(t *testing.T) {
+	taint, search := move.Key{Rank: move.HardRule, Scope: move.Scope{Node: "n1"}}, move.Key{Rank: move.Packing}
+	withQueue(t, func(t *testing.T, q *Queue, after func(time.Duration) []*move.Run) {
+		began, cause := time.Now(), move.Cause{Kind: move.Started}
+		q.Soon(taint, move.Cause{})
+		q.Now(search, cause)
+		if !q.Defer(after(0)[0], false) || !q.Has(search) {
+			t.Fatal("the search began during the merge time")
+		}
+		if q.Defer(after(MergeTime)[0], false) {
+			t.Fatal("the taint's own run was deferred")
+		}
+		if again := q.Resume(true, time.Now()); len(after(0)) > 0 || !again.Equal(began.Add(longestDeferral)) {
+			t.Fatalf("the search did not wait for the eviction, or waits until %s", again)
+		}
+		q.Resume(false, time.Now())
+		if runs := after(0); len(runs) != 1 || runs[0].Causes[0] != cause || !runs[0].Queued.Equal(began) || q.Defer(runs[0], false) {
+			t.Errorf("the search came back as %+v", runs)
+		}
+	})
+}
+
+func TestEndlessRepairsStarveNoSearch(t *testing.T) {
+	withQueue(t, func(t *testing.T, q *Queue, after func(time.Duration) []*move.Run) {
+		for range 2 {
+			q.Now(move.Key{Rank: move.Placing}, move.Cause{})
+			if !q.Defer(after(0)[0], true) {
+				t.Fatal("the search was not deferred")
+			}
+			after(longestDeferral)
+			q.Resume(true, time.Now())
+			if runs := after(0); len(runs) != 1 || q.Defer(runs[0], true) {
+				t.Fatalf("the search did not run after %s", longestDeferral)
+			}
+		}
+	})
+}
+
 func TestAnEventOvertakesAFullPassOfItsRank(t *testing.T) {
 	withQueue(t, func(t *testing.T, q *Queue, after func(time.Duration) []*move.Run) {
 		pass, node := move.Key{Rank: move.HardRule}, move.Key{Rank: move.HardRule, Scope: move.Scope{Node: "n1"}}

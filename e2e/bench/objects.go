@@ -83,7 +83,7 @@ func (w *workload) container() corev1.Container {
 		Name: "main", Image: "example.com/" + w.name() + ":1", LivenessProbe: probe, ReadinessProbe: probe,
 		Ports:        []corev1.ContainerPort{{Name: "http", ContainerPort: 8080}},
 		Resources:    corev1.ResourceRequirements{Requests: amounts(cpu, "512Mi"), Limits: amounts("16", "2Gi")},
-		VolumeMounts: []corev1.VolumeMount{{Name: "config", MountPath: "/etc/app"}, {Name: "token", MountPath: "/var/run/secrets/token"}},
+		VolumeMounts: []corev1.VolumeMount{{Name: "config", MountPath: "/etc/app"}, {Name: "token", MountPath: "/var/run/secrets/token", ReadOnly: true}},
 	}
 	for i := range 12 {
 		container.Env = append(container.Env, corev1.EnvVar{Name: fmt.Sprint("APP_SETTING_", i), Value: fmt.Sprint("value-of-", w.name(), "-", i)})
@@ -184,6 +184,8 @@ func (w *workload) pending(serial int) *corev1.Pod {
 		Status: corev1.PodStatus{Phase: corev1.PodPending, QOSClass: corev1.PodQOSBurstable},
 	}
 	pod.Labels, pod.CreationTimestamp = template.Labels, metav1.Now()
+	token := fmt.Sprint("kube-api-access-", serial) // admission names it afresh in every pod
+	pod.Spec.Volumes[1].Name, pod.Spec.Containers[0].VolumeMounts[1].Name = token, token
 	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: owner, UID: types.UID(owner), Controller: new(true)}}
 	return pod
 }

@@ -101,6 +101,12 @@ func (w *world) put(ctx context.Context, o object) error {
 	return (&batch{store: w.plane.Etcd()}).put(ctx, o).commit(ctx)
 }
 
+func (w *world) remove(ctx context.Context, o object) error {
+	key, _ := locate(o)
+	_, err := w.plane.Etcd().Delete(ctx, key)
+	return err
+}
+
 func newWorld(ctx context.Context, s shape) (w *world, err error) {
 	w = &world{shape: s, all: s.layOut(), byName: map[string]*workload{}, taken: map[string][]float64{}, serial: 10_000}
 	for _, workload := range w.all {
@@ -156,10 +162,18 @@ func (w *world) reset(ctx context.Context) error {
 			b.put(ctx, workload.original(replica))
 		}
 	}
-	for node := range w.tainted {
-		b.put(ctx, w.node(node, false))
+	// Steps have tainted some nodes, and a subject that steers has tainted others.
+	changed, err := w.plane.Etcd().Get(ctx, "/registry/minions/", clientv3.WithPrefix(), clientv3.WithKeysOnly(), clientv3.WithMinModRev(int64(w.checkpoint)+1))
+	if err != nil {
+		return err
 	}
-	err := b.commit(ctx)
+	for _, entry := range changed.Kvs {
+		var node int
+		_, err := fmt.Sscanf(path.Base(string(entry.Key)), "node-%d", &node)
+		b.err = errors.Join(b.err, err)
+		b.put(ctx, w.node(node, isTainted(node)))
+	}
+	err = b.commit(ctx)
 	w.checkpoint = w.plane.Checkpoint()
 	w.forget()
 	return err
@@ -209,8 +223,7 @@ func (w *world) noteEviction(ctx context.Context, pod *corev1.Pod) {
 func (w *world) replace(ctx context.Context, old *corev1.Pod) error {
 	workload := w.byName[old.Labels["app"]]
 	nodes := w.touch(workload)
-	key, _ := locate(old)
-	if _, err := w.plane.Etcd().Delete(ctx, key); err != nil {
+	if err := w.remove(ctx, old); err != nil {
 		return err
 	}
 	replica := slices.IndexFunc(nodes, func(node int) bool { return nodeName(node) == old.Spec.NodeName })

@@ -43,37 +43,12 @@ func (s *Search) Empty(pods []*cluster.Pod, others []*cluster.NodeState) (stuck 
 	return stuck
 }
 
-// Filled reports whether the search has sent a pod to the node.
-func (s *Search) Filled(node *cluster.NodeState) bool {
-	return slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return pod.Assumed && s.moved[pod.UID] != nil })
-}
-
-// AtBest returns how many of the sources, taken in this order, could be emptied into the other nodes
-// if pods could be cut to fit. Tenants are the pods that would have to leave a node.
-func AtBest(nodes, sources []*cluster.NodeState, maxLoad float64, isTenant func(*cluster.Pod) bool) (count int) {
-	s := newScale(nodes, maxLoad, &cluster.Resources{})
-	var spare size
-	free := func(node *cluster.NodeState, times int64) {
-		for i, amount := range s.room(node) {
-			spare[i] += times * max(0, amount)
+// Filled returns the nodes to which the search has sent a pod.
+func (s *Search) Filled() (nodes []*cluster.NodeState) {
+	for _, m := range s.log {
+		if slices.ContainsFunc(m.To.Pods, func(pod *cluster.Pod) bool { return pod.Assumed && s.moved[pod.UID] != nil }) {
+			nodes = append(nodes, m.To)
 		}
 	}
-	for _, node := range nodes {
-		free(node, 1)
-	}
-	for _, source := range sources {
-		free(source, -1)
-		for _, pod := range source.Pods {
-			if isTenant(pod) {
-				for i, amount := range s.demand(&pod.Demand) {
-					spare[i] -= amount
-				}
-			}
-		}
-		if slices.Min(spare[:]) < 0 {
-			break
-		}
-		count++
-	}
-	return count
+	return nodes
 }
