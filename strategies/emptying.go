@@ -120,25 +120,24 @@ func (e *emptying) plan() []*cluster.NodeState {
 		})
 		return planned
 	}
-	for {
-		chosen := e.search()
-		if len(chosen) == 0 || e.Pinning {
-			return chosen
-		}
-		// With only taints the scheduler chooses among the other nodes, so all its choices must work out together.
-		goals := make([]Goal, len(chosen))
-		for i, node := range chosen {
-			goals[i] = e.goal(node, chosen)
-		}
-		answer, blocked := e.Goals.Adopt(goals...)
-		if answer == Accepted {
-			return chosen
-		}
-		if e.Effort.emptying = nil; answer != Refused {
-			return nil
-		}
-		e.Effort.tried[blocked.Subject] = true
+	chosen := e.search()
+	if len(chosen) == 0 || e.Pinning {
+		return chosen
 	}
+	// With only taints the scheduler chooses among the other nodes, so all its choices must work out together.
+	goals := make([]Goal, len(chosen))
+	for i, node := range chosen {
+		goals[i] = e.goal(node, chosen)
+	}
+	answer, blocked := e.Goals.Adopt(goals...)
+	if answer == Accepted {
+		return chosen
+	}
+	if e.Effort.emptying = nil; answer == Refused {
+		e.Effort.tried[blocked.Subject] = true
+		e.Goals.Yield()
+	}
+	return nil
 }
 
 // search chooses the next few nodes, and a landing for each of their pods.

@@ -13,6 +13,10 @@ func (r *run) Adopt(goals ...strategies.Goal) (answer strategies.Answer, blocked
 	if r.search.Exhausted() {
 		return strategies.Stop, goals[0].Goal
 	}
+	if r.search.Yield() && r.Mode == rules.Live {
+		r.Yield()
+		return strategies.Stop, goals[0].Goal
+	}
 	check := rules.CheckGoals(r.Context, goals...)
 	if check.Last != nil {
 		r.record(check.Last, check.Hold)
@@ -38,6 +42,8 @@ func (r *run) Pursue(goal strategies.Goal) strategies.Answer {
 	if answer, _ := r.Adopt(goal); answer != strategies.Accepted {
 		return answer
 	}
+	// Each run checks the goal afresh, so if that counted towards yielding, a large goal would never begin.
+	r.search.Resume()
 	for _, pod := range goal.Pods {
 		if r.offer(goal.Propose(pod), &goal) != strategies.Accepted {
 			return strategies.Later

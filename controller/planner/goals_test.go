@@ -13,6 +13,7 @@ import (
 	. "reseat.dev/reseat/internal/cluster/clustertest"
 	"reseat.dev/reseat/internal/move"
 	"reseat.dev/reseat/internal/policy"
+	"reseat.dev/reseat/internal/rules"
 	"reseat.dev/reseat/strategies"
 )
 
@@ -96,6 +97,22 @@ func inUse(c *cluster.Cluster) string {
 		}
 	}
 	return strings.Join(names, " ")
+}
+
+func TestAGoalBeginsThoughItsCheckIsMoreWorkThanARunMayDo(t *testing.T) {
+	c := Cluster(Node("dense"), Pod("app").Requests("10m", "1Mi").Singles(110, "dense"))
+	for n := range 2000 {
+		Put(c, Node(numbered(n)).Annotate(cluster.MarkScaleDownDisabled, "true"), fixed(numbered(n), "1"))
+	}
+	session := plannerWith(t, pinning, c, "Consolidate").Begin(Now)
+	defer session.End()
+	key := session.env.Strategies[slices.IndexFunc(session.env.Strategies, func(s *rules.Strategy) bool { return s.Name == "Consolidate" })].Key(move.Everything)
+	for range 3 {
+		if len(session.Run(key).Moves) > 0 {
+			return
+		}
+	}
+	t.Error("every run yielded before its first move")
 }
 
 func TestConsolidate(t *testing.T) {

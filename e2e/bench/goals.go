@@ -27,15 +27,16 @@ func unschedulable(number, replica int, cpu string) *corev1.Pod {
 	return pod
 }
 
-// consolidate lets nodes be emptied for a while. That goes on through the steps after it.
+func (s *session) awaitConsolidation(ctx context.Context) error {
+	s.nextNode = s.nodes / 4 // the first nodes may soon have no pod left for a taint to move
+	return s.awaitLog(ctx, 0, `strategy="Consolidate" why`)
+}
+
+// consolidate lets nodes be emptied for a while longer.
 func (s *session) consolidate(ctx context.Context) error {
-	if err := errors.Join(s.awaitLog(ctx, 0, `strategy="Consolidate" why`), pause(ctx, consolidationSpan)); err != nil {
-		return err
-	}
-	s.record("evictions", float64(s.evictionCount()))
+	err := pause(ctx, consolidationSpan)
 	s.record("emptied", float64(bytes.Count(s.logged(0), []byte(`strategy="Consolidate" outcome="Met"`))))
-	s.nextNode = s.nodes / 4 // the first nodes may have no pod left for a taint to move
-	return nil
+	return err
 }
 
 // restWithPending adds pods of which half are too large for any node, and half select a label that none has.

@@ -23,7 +23,7 @@ var rows = []struct{ figure, title string }{
 	{"every start peak", "… with eleven strategies"},
 	{"measured peak", "… with measured usage"},
 	{"cost peak", "… while consolidating"},
-	{"cost emptied", "… nodes emptied in its first minute"},
+	{"cost emptied", "… nodes emptied in that time"},
 	{"room peak", "… while making room"},
 	{"floor start peak", "… of the bare cache"},
 	{"floor start CPU", "CPU of the bare cache to sync, s"},

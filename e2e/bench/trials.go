@@ -92,7 +92,9 @@ var trials = []trial{
 	{name: "passes", on: standardAndLarge, args: []string{"--descheduling-interval=100ms"}, steps: []step{{"first pass", (*session).outlastStart, nil}, latency}},
 	{name: "webhook", on: standardAndLarge, pins: true, args: []string{"--descheduling-interval=100ms"}, steps: []step{{"first pass", (*session).outlastStart, nil}, {"review", (*session).review, nil}}},
 	{name: "refill", on: standardAndLarge, steps: []step{{"first pass", (*session).outlastStart, nil}, {"reopen", (*session).reopen, nil}, latency}},
-	{name: "cost", on: standardAndLarge, packs: true, args: []string{"--preset=cost", "--steer"}, steps: []step{{"first minute", (*session).consolidate, nil}, latency, takePeak}},
+	{name: "cost", on: standardAndLarge, packs: true, args: []string{"--preset=cost", "--steer"}, steps: []step{
+		{"first pass", (*session).awaitConsolidation, nil}, latency, {"minute", (*session).consolidate, nil}, takePeak,
+	}},
 	{name: "room", on: standardAndLarge, policy: roomPolicy, args: []string{"--steer"}, steps: []step{
 		{"first pass", (*session).outlastStart, nil}, {"one", (*session).makeRoom, nil}, {"latency", (*session).latencyInSearches, nil}, takePeak,
 		{"pending", (*session).restWithPending, nil},

@@ -85,7 +85,8 @@ func (s *Search) leavers(pod *cluster.Pod, node *cluster.NodeState, staying []*c
 		leavers = append(leavers, tenant{Pod: blocker.Pod, bulk: s.bulk(&amounts)}) // it frees nothing on this node
 	}
 	s.Work += len(s.Blockers)
-	others := make([]tenant, 0, len(node.Pods))
+	s.tenants = slices.Grow(s.tenants[:0], len(node.Pods))
+	others := s.tenants
 	for _, other := range node.Pods {
 		free, clashes := s.displaceable(other) && !slices.Contains(staying, other), other.Live() && s.clash(pod, other)
 		if !free && clashes {

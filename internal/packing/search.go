@@ -58,6 +58,8 @@ type Search struct {
 	closed []*cluster.NodeState
 	// limit is the Work at which chains are given up.
 	limit int
+	// tenants is the memory in which each node's pods are sized up.
+	tenants []tenant
 }
 
 func newSearch(p Problem, first *cluster.Resources) *Search {

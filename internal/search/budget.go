@@ -21,6 +21,9 @@ const (
 	limitPerSource = 8_000
 	limitPerPool   = 100_000
 	limitInAll     = 400_000
+	// mostCharged is the most that one proposal counts against those. A goal's check weighs every node for each of
+	// its pods, so in a large cluster one that fails would otherwise end the search.
+	mostCharged = limitPerPool / 5
 	// costOfRules is what the rules before prediction cost.
 	costOfRules = 10
 
@@ -140,7 +143,7 @@ func (s *Search) charge(pod *cluster.Pod, f *Finding) {
 		s.wasted[account{pool: pod.Rules}] = limitPerPool
 	}
 	for _, a := range [...]account{{pod.Rules, pod.Node}, {pool: pod.Rules}, {}} {
-		s.wasted[a] += f.Work + costOfRules
+		s.wasted[a] += min(f.Work+costOfRules, mostCharged)
 	}
 }
 
