@@ -105,21 +105,16 @@ func (s *Consolidate) begin(v *View) (*emptying, prices) {
 	}
 
 	type offer struct {
-		node              *cluster.NodeState
-		rate, disturbance float64
-		pods              int
+		node                    *cluster.NodeState
+		rate, disturbance, load float64
+		pods                    int
 	}
-	var offers []offer
+	offers := make([]offer, 0, len(e.occupied))
 	for _, node := range e.occupied {
 		if !removable(node) {
 			continue
 		}
-		o := offer{node: node, rate: price.of(node) / max(1, float64(node.Allocatable.MilliCPU))}
-		for _, pod := range node.Pods {
-			if isTenant(pod) {
-				o.pods++
-			}
-		}
+		o := offer{node: node, rate: price.of(node) / max(1, float64(node.Size.MilliCPU)), pods: node.PooledPods(), load: Load(node)}
 		if price.known {
 			for _, pod := range node.Pods {
 				if isTenant(pod) {
@@ -135,10 +130,14 @@ func (s *Consolidate) begin(v *View) (*emptying, prices) {
 	}
 	// Those that cost most for their size go first, and of those the cheapest to empty.
 	slices.SortStableFunc(offers, func(a, b offer) int {
-		return cmp.Or(cmp.Compare(b.rate, a.rate), a.pods-b.pods, cmp.Compare(a.disturbance, b.disturbance), cmp.Compare(Load(a.node), Load(b.node)))
+		return cmp.Or(cmp.Compare(b.rate, a.rate), a.pods-b.pods, cmp.Compare(a.disturbance, b.disturbance), cmp.Compare(a.load, b.load))
 	})
-	for _, o := range offers {
-		e.sources = append(e.sources, o.node)
+	e.sources, e.most = make([]*cluster.NodeState, len(offers)), len(offers)
+	for i, o := range offers {
+		e.sources[i] = o.node
+	}
+	if !price.known {
+		return e, price
 	}
 	// Where few nodes are needed, it may save more to keep small ones than the large one that is cheaper for its size.
 	dearestFirst := slices.Clone(e.sources)
@@ -149,10 +148,9 @@ func (s *Consolidate) begin(v *View) (*emptying, prices) {
 		}
 		return sum
 	}
-	if price.known && saving(dearestFirst) > saving(e.sources)+tolerance {
+	if saving(dearestFirst) > saving(e.sources)+tolerance {
 		e.sources = dearestFirst
 	}
-	e.most = len(e.sources)
 	return e, price
 }
 

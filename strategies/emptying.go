@@ -48,6 +48,7 @@ func isTenant(pod *cluster.Pod) bool { return pod.Live() && !pod.BelongsToNode()
 
 // survey sorts the open nodes that the strategy weighs into occupied and empty.
 func (e *emptying) survey(weighs func(*cluster.NodeState) bool) {
+	e.occupied = make([]*cluster.NodeState, 0, len(e.Nodes()))
 	for _, node := range e.Nodes() {
 		switch {
 		case !node.Open() || !e.Sees(node) || !weighs(node):
@@ -83,7 +84,13 @@ func (e *emptying) tenants(node *cluster.NodeState) []*cluster.Pod {
 }
 
 func (e *emptying) run() {
-	slices.SortStableFunc(e.sources, func(a, b *cluster.NodeState) int { return falseFirst(e.underWay(b), e.underWay(a)) })
+	begun := 0
+	for i, source := range e.sources { // those under way go first
+		if e.underWay(source) {
+			copy(e.sources[begun+1:], e.sources[begun:i])
+			e.sources[begun], begun = source, begun+1
+		}
+	}
 	chosen := e.sources
 	if e.Steering {
 		chosen = e.plan()

@@ -44,7 +44,7 @@ func (p *prices) pays(node *cluster.NodeState, disturbance float64) bool {
 // pricesOf gives a node that has no price the mean of the others.
 func (s *Pricing) pricesOf(v *View, nodes []*cluster.NodeState) prices {
 	p := prices{hourly: make([]float64, len(v.Nodes()))}
-	var unpriced []*cluster.NodeState
+	unpriced := make([]*cluster.NodeState, 0, len(nodes))
 	var sum float64
 	for _, node := range nodes {
 		price, known := s.priceOf(v, node)

@@ -11,6 +11,8 @@ import (
 
 const (
 	consolidationSpan = time.Minute
+	// nodeEmptied is in the line that is logged for each.
+	nodeEmptied = `strategy="Consolidate" outcome="Met"`
 	// neverFit is how many Pending pods no node could take, and pendingSpan how long their cost is measured.
 	neverFit    = 10_000
 	pendingSpan = 20 * time.Second
@@ -29,13 +31,13 @@ func unschedulable(number, replica int, cpu string) *corev1.Pod {
 
 func (s *session) awaitConsolidation(ctx context.Context) error {
 	s.nextNode = s.nodes / 4 // the first nodes may soon have no pod left for a taint to move
-	return s.awaitLog(ctx, 0, `strategy="Consolidate" why`)
+	return s.awaitLog(ctx, 0, nodeEmptied)
 }
 
 // consolidate lets nodes be emptied for a while longer.
 func (s *session) consolidate(ctx context.Context) error {
 	err := pause(ctx, consolidationSpan)
-	s.record("emptied", float64(bytes.Count(s.logged(0), []byte(`strategy="Consolidate" outcome="Met"`))))
+	s.record("emptied", float64(bytes.Count(s.logged(0), []byte(nodeEmptied))))
 	return err
 }
 

@@ -39,6 +39,14 @@ type Pool struct {
 	pods  int64
 }
 
+// PooledPods counts the pods in the node's Pools.
+func (n *NodeState) PooledPods() (count int) {
+	for _, pool := range n.Pools {
+		count += int(pool.pods)
+	}
+	return count
+}
+
 // Up reports whether the node is alive.
 func (n *NodeState) Up() bool { return n.Ready && !n.Silent }
 
