@@ -57,6 +57,19 @@ func TestOptionalMovesInQuickSuccessionShareAWriteOfTheState(t *testing.T) {
 	})
 }
 
+func TestOptionalMovesDoNotWaitForASaveWhenANodeHasBeenTainted(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		twoFullOneEmpty(w)
+		w.plainNodes("n4")
+		w.run(under(t, lowUtilization, "RemovePodsViolatingNodeTaints"), withRate(20, 1))
+		w.pass(saveEvery / 3)
+		w.expectEvictions(1)
+		w.setNodes(Node("n4").Taint("retired:NoSchedule"))
+		w.pass(time.Millisecond)
+		w.expectEvictions(2)
+	})
+}
+
 func TestAStopWithdrawsTheMovesThatWaitForTheNextSave(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		twoFullOneEmpty(w)

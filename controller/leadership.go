@@ -148,7 +148,9 @@ func (c *Controller) save(now time.Time) time.Time {
 	if leader == nil || !leader.unsaved && len(leader.due) == 0 {
 		return time.Time{}
 	}
-	if next := leader.lastSave.Add(saveEvery); repairs(leader.due) == 0 && now.Before(next) {
+	// Optional moves count against the limits on moves in flight, so they don't wait either if a repair may need their place.
+	urgent := repairs(leader.due) > 0 || len(leader.due) > 0 && c.queue.RepairComing()
+	if next := leader.lastSave.Add(saveEvery); !urgent && now.Before(next) {
 		return next
 	}
 	leader.unsaved, leader.lastSave = false, now
