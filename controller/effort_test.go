@@ -61,6 +61,7 @@ func TestOptionalMovesDoNotWaitForASaveWhenANodeHasBeenTainted(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		twoFullOneEmpty(w)
 		w.plainNodes("n4")
+		w.deploySingles(Pod("four").Requests("1500m", ""), 1, "n4")
 		w.run(under(t, lowUtilization, "RemovePodsViolatingNodeTaints"), withRate(20, 1))
 		w.pass(saveEvery / 3)
 		w.expectEvictions(1)
