@@ -131,6 +131,26 @@ func TestAMoveIsTakenBackOnlyOnce(t *testing.T) {
 	})
 }
 
+func TestAPodThatIsReadyBetweenCrashesIsNotTakenBackWhileItsSiblingIsDown(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.setNodes(Node("n1").Taint(retired), Node("n2"), Node("n3"))
+		w.deploy(Pod("web"), "n1", "n3")
+		w.doom("n2", fate{crashesAfter: 10 * time.Second})
+		w.run(under(t, taints), withSteering, withRate(1.0/18, 1)) // the next token comes after its first restart
+		w.pass(5 * time.Second)
+		w.editPods("web", func(pod PodBuilder) PodBuilder {
+			if pod.API.Spec.NodeName == "n3" {
+				return pod.Unready()
+			}
+			return pod
+		})
+		w.pass(time.Minute)
+		if back := w.expectEvictions(2)[1]; back.move.Strategy != move.TakeBack || back.wasServing {
+			t.Errorf("the only pod that was serving left: %v", back)
+		}
+	})
+}
+
 func TestCrashesTripTheBreaker(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		w.setNodes(Node("old").Taint(retired))

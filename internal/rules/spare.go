@@ -18,7 +18,7 @@ func spare(ctx *Context, c *Candidate) *move.Hold {
 	workload, replicas := c.Pod.Workload(), c.Replicas
 	replacing := ctx.Moves.Replacing(workload)
 	// A pod that is Ready on a silent node may be serving for all that reseat knows.
-	if !c.Pod.Ready || c.takesBack || c.Node == nil || !c.Node.Ready {
+	if !c.Pod.Ready || c.Node == nil || !c.Node.Ready {
 		if replacing > 0 {
 			return move.Holdf(move.WorkloadBusy, move.OnMoves, "another pod of %s is being replaced", workload)
 		}
