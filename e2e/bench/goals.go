@@ -29,9 +29,17 @@ func unschedulable(number, replica int, cpu string) *corev1.Pod {
 	return pod
 }
 
+// awaitConsolidation returns once the repairs of the start, which go first, are over. Without pins the scheduler's
+// sampling may hold every pod, and then reseat searches without emptying a node.
 func (s *session) awaitConsolidation(ctx context.Context) error {
 	s.nextNode = s.nodes / 4 // the first nodes may soon have no pod left for a taint to move
-	return s.awaitLog(ctx, 0, nodeEmptied)
+	seen, since := 0, time.Now()
+	return until(ctx, 2*patience, "a node to be emptied, or the evictions to end", func() bool {
+		if count := s.evictionCount(); count > seen || count == 0 {
+			seen, since = count, time.Now()
+		}
+		return time.Since(since) >= quietSpan || bytes.Contains(s.logged(0), []byte(nodeEmptied))
+	})
 }
 
 // consolidate lets nodes be emptied for a while longer.
