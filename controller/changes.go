@@ -63,6 +63,9 @@ func (c *Controller) setCacheCurrent(current bool) {
 func (c *Controller) observe(change move.Change, arrived time.Time) {
 	now := time.Now()
 	c.planner.Observe(change, now)
+	if change.Is(move.NodeLayout) {
+		c.withdrawWaiting(now)
+	}
 	switch node := c.cluster.Node(change.Node()); {
 	case change.Pod() != nil:
 		if change.New == nil {

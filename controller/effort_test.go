@@ -57,17 +57,14 @@ func TestOptionalMovesInQuickSuccessionShareAWriteOfTheState(t *testing.T) {
 	})
 }
 
-func TestOptionalMovesDoNotWaitForASaveWhenANodeHasBeenTainted(t *testing.T) {
+func TestAMoveThatWaitsForASaveIsDecidedAgainIfANodeChanges(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		twoFullOneEmpty(w)
-		w.plainNodes("n4")
-		w.deploySingles(Pod("four").Requests("1500m", ""), 1, "n4")
-		w.run(under(t, lowUtilization, "RemovePodsViolatingNodeTaints"), withRate(20, 1))
+		w.run(under(t, lowUtilization), withRate(20, 1))
 		w.pass(saveEvery / 3)
+		w.setNodes(Node("n3").Taint("retired:NoSchedule"))
+		w.pass(time.Minute)
 		w.expectEvictions(1)
-		w.setNodes(Node("n4").Taint("retired:NoSchedule"))
-		w.pass(time.Millisecond)
-		w.expectEvictions(2)
 	})
 }
 

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -24,6 +25,22 @@ func (c *Controller) evict(m *move.Move) {
 
 func (l *leadership) makeDue(moves ...*move.Move) {
 	l.due, l.repairsUnsent = append(l.due, moves...), l.repairsUnsent+repairs(moves)
+}
+
+// cannotWait is true of a repair, and of a move whose temporary write is in force.
+func cannotWait(m *move.Move) bool { return !m.Rank.Optional() || !m.Direct() }
+
+// withdrawWaiting has the moves that wait for the next save decided again, because the nodes have changed since their prediction.
+func (c *Controller) withdrawWaiting(now time.Time) {
+	if c.leadership == nil {
+		return
+	}
+	c.leadership.due = slices.DeleteFunc(c.leadership.due, func(m *move.Move) bool {
+		if !cannotWait(m) {
+			c.answered(m, evictor.Answer{Verdict: evictor.Refused}, now, now)
+		}
+		return !cannotWait(m)
+	})
 }
 
 // repairs counts the moves that are not optional.

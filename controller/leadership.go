@@ -34,6 +34,8 @@ type leadership struct {
 	pinRefused chan struct{}
 	// due are the moves whose eviction is to be sent with the next save.
 	due []*move.Move
+	// lastSend is when evictions were last sent.
+	lastSend time.Time
 	// repairsUnsent counts the moves that are not optional, and are due or waiting for the state to be written.
 	repairsUnsent int
 	// unsaved says that the state has changed since lastSave, when it was handed to the store.
@@ -138,8 +140,8 @@ func (c *Controller) changedState() {
 	}
 }
 
-// saveEvery bounds how often a burst of moves has the state gathered. Optional moves wait for it too: the state is
-// written before each eviction, and a rebalance would otherwise have it written many times a second.
+// saveEvery bounds how often a burst of moves has the state gathered. Optional moves keep as far behind the last eviction:
+// the state is written before each, and a rebalance would otherwise have it written many times a second.
 const saveEvery = 300 * time.Millisecond
 
 // save hands a changed state to the store, and then sends the evictions that are due. It returns when to come back.
@@ -148,14 +150,17 @@ func (c *Controller) save(now time.Time) time.Time {
 	if leader == nil || !leader.unsaved && len(leader.due) == 0 {
 		return time.Time{}
 	}
-	// Optional moves count against the limits on moves in flight, so they don't wait either if a repair may need their place.
-	urgent := repairs(leader.due) > 0 || len(leader.due) > 0 && c.queue.RepairComing()
-	if next := leader.lastSave.Add(saveEvery); !urgent && now.Before(next) {
+	next := leader.lastSave.Add(saveEvery)
+	if len(leader.due) > 0 {
+		next = leader.lastSend.Add(saveEvery)
+	}
+	if now.Before(next) && !slices.ContainsFunc(leader.due, cannotWait) {
 		return next
 	}
 	leader.unsaved, leader.lastSave = false, now
 	c.saveNow()
 	if len(leader.due) > 0 {
+		leader.lastSend = now
 		c.sendEvictions()
 	}
 	return time.Time{}

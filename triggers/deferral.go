@@ -23,9 +23,6 @@ func (d *deferral) applies(evicting bool, now time.Time) bool {
 	return (evicting || len(d.merging) > 0) && (d.until.IsZero() || now.Before(d.until))
 }
 
-// RepairComing reports whether a node's change is waiting out the merge time, and may call for moves that are not optional.
-func (q *Queue) RepairComing() bool { return len(q.deferral.merging) > 0 }
-
 // Defer puts back a run that Next gave, if it is a search that must wait, and reports whether it did.
 // Evicting says that the eviction of a repair has been decided and not yet sent.
 func (q *Queue) Defer(run *move.Run, evicting bool) bool {
