@@ -142,8 +142,9 @@ func (s *Consolidate) begin(v *View) (*emptying, prices) {
 	// Where few nodes are needed, it may save more to keep small ones than the large one that is cheaper for its size.
 	dearestFirst := slices.Clone(e.sources)
 	slices.SortStableFunc(dearestFirst, func(a, b *cluster.NodeState) int { return cmp.Compare(price.of(b), price.of(a)) })
+	bound := packing.NewBound(v.Cluster, e.maxLoad, isTenant)
 	saving := func(order []*cluster.NodeState) (sum float64) {
-		for _, node := range order[:packing.NewBound(v.Cluster, e.maxLoad, isTenant).AtBest(e.occupied, order)] {
+		for _, node := range order[:bound.AtBest(e.occupied, order)] {
 			sum += price.of(node)
 		}
 		return sum

@@ -175,9 +175,9 @@ func (e *emptying) search() (chosen []*cluster.NodeState) {
 	// The nodes that will stay are filled first, so that the others can still go.
 	expect := func(sources []*cluster.NodeState) {
 		s.Work += costPerNode * len(hosts)
-		sources = without(sources, s.Filled())
-		hoped := sources[:min(e.most-len(chosen), bound.AtBest(without(hosts, chosen), sources))]
-		s.Targets = without(slices.DeleteFunc(slices.Clone(hosts), func(node *cluster.NodeState) bool { return len(node.Pools) == 0 }), slices.Concat(hoped, chosen))
+		sources = e.without(sources, s.Filled())
+		hoped := sources[:min(e.most-len(chosen), bound.AtBest(e.without(hosts, chosen), sources))]
+		s.Targets = e.without(slices.DeleteFunc(slices.Clone(hosts), func(node *cluster.NodeState) bool { return len(node.Pools) == 0 }), slices.Concat(hoped, chosen))
 	}
 	giveUp := func(source *cluster.NodeState) {
 		e.Effort.tried[cluster.NodeKey(source.Name)] = true
@@ -199,8 +199,8 @@ func (e *emptying) search() (chosen []*cluster.NodeState) {
 			expect(sources[i:])
 		}
 		staying := slices.Contains(s.Targets, source)
-		s.Targets = without(s.Targets, sources[i:i+1])
-		obstacle, emptied := e.tryToEmpty(s, bound, trials, source, without(hosts, append(slices.Clip(chosen), source)))
+		s.Targets = e.without(s.Targets, sources[i:i+1])
+		obstacle, emptied := e.tryToEmpty(s, bound, trials, source, e.without(hosts, append(slices.Clip(chosen), source)))
 		if outdated = !emptied && !staying; emptied {
 			chosen = append(chosen, source)
 			continue
@@ -272,13 +272,12 @@ func (e *emptying) tryToEmpty(s *packing.Search, bound *packing.Bound, trials Tr
 	return &proposal, false
 }
 
-func without(nodes, these []*cluster.NodeState) []*cluster.NodeState {
-	var left []bool
+func (e *emptying) without(nodes, these []*cluster.NodeState) []*cluster.NodeState {
+	left := e.NewNodeSet()
 	for _, node := range these {
-		left = append(left, make([]bool, max(0, node.Index+1-len(left)))...)
-		left[node.Index] = true
+		left.Add(node.Index)
 	}
-	return slices.DeleteFunc(slices.Clone(nodes), func(node *cluster.NodeState) bool { return node.Index < len(left) && left[node.Index] })
+	return slices.DeleteFunc(slices.Clone(nodes), func(node *cluster.NodeState) bool { return left.Has(node.Index) })
 }
 
 func (e *emptying) goal(source *cluster.NodeState, chosen []*cluster.NodeState) Goal {
