@@ -13,18 +13,19 @@ import (
 	"reseat.dev/reseat/internal/cluster"
 )
 
-// listItemField is the number of the field Items in every list.
-const listItemField = 2
+// The numbers of the fields of runtime.Unknown, which is the envelope of every object in protobuf.
+const (
+	envelopeTypeField    = 1
+	envelopeMessageField = 2
+)
 
 var protobufMagic = []byte("k8s\x00")
 
-// masks has the mask of each watched kind, and of its list.
+// masks has the mask of each watched kind.
 var masks = func() map[schema.GroupVersionKind]mask {
 	all := map[schema.GroupVersionKind]mask{}
 	for _, k := range slices.Concat(kinds, []*kind{nodeLeases}) {
-		version := k.resource.GroupVersion()
-		all[version.WithKind(string(k.name))] = k.unread
-		all[version.WithKind(string(k.name)+"List")] = mask{listItemField: {inside: k.unread}}
+		all[k.resource.GroupVersion().WithKind(string(k.name))] = k.unread
 	}
 	return all
 }()
@@ -49,37 +50,51 @@ func (c maskingCodecs) SupportedMediaTypes() []runtime.SerializerInfo {
 // maskingSerializer decodes the watched kinds, and leaves all else to client-go's serializer.
 type maskingSerializer struct {
 	runtime.Serializer
-	whole, masked []byte
-	pods          podDecoder
+	decoder maskingDecoder
 }
 
 func (s *maskingSerializer) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	envelope := runtime.Unknown{Raw: s.whole[:0]}
-	encoded, isProtobuf := bytes.CutPrefix(data, protobufMagic)
-	if into != nil || !isProtobuf || envelope.Unmarshal(encoded) != nil || masks[envelope.GroupVersionKind()] == nil {
+	gvk, message := unwrap(data)
+	if into != nil || masks[gvk] == nil {
 		return s.Serializer.Decode(data, defaults, into)
 	}
-	s.whole = envelope.Raw
-	gvk := envelope.GroupVersionKind()
-	object, err := s.unmarshal(gvk)
+	object, err := s.decoder.decode(gvk, message)
 	return object, &gvk, err
 }
 
-func (s *maskingSerializer) unmarshal(gvk schema.GroupVersionKind) (object runtime.Object, err error) {
-	if s.masked, err = masks[gvk].apply(s.masked[:0], s.whole); err != nil {
+// unwrap takes a message out of its envelope, without copying it. The kind is zero unless the data is sound protobuf.
+func unwrap(data []byte) (gvk schema.GroupVersionKind, message []byte) {
+	envelope, isProtobuf := bytes.CutPrefix(data, protobufMagic)
+	encodedType, _ := fieldOf(envelope, envelopeTypeField)
+	message, err := fieldOf(envelope, envelopeMessageField)
+	var of runtime.TypeMeta
+	if !isProtobuf || message == nil || err != nil || of.Unmarshal(encodedType) != nil {
+		return schema.GroupVersionKind{}, nil
+	}
+	return of.GroupVersionKind(), message
+}
+
+// maskingDecoder decodes the objects of one watch or list, one after another.
+type maskingDecoder struct {
+	masked []byte
+	pods   podDecoder
+}
+
+func (d *maskingDecoder) decode(gvk schema.GroupVersionKind, message []byte) (object runtime.Object, err error) {
+	if d.masked, err = masks[gvk].apply(d.masked[:0], message); err != nil {
 		return nil, err
 	}
 	if gvk.Kind == string(cluster.KindPod) {
-		return s.pods.decode(s.masked)
+		return d.pods.decode(d.masked)
 	}
 	if object, err = scheme.Scheme.New(gvk); err != nil {
 		return nil, err
 	}
-	message, ok := object.(interface{ Unmarshal([]byte) error })
+	unmarshaler, ok := object.(interface{ Unmarshal([]byte) error })
 	if !ok {
 		return nil, fmt.Errorf("%s has no protobuf encoding", gvk.Kind)
 	}
-	return object, message.Unmarshal(s.masked)
+	return object, unmarshaler.Unmarshal(d.masked)
 }
 
 // eventSerializer saves allocating a copy of each object in a watch. client-go

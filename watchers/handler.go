@@ -1,6 +1,8 @@
 package watchers
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"reseat.dev/reseat/internal/cluster"
@@ -10,8 +12,8 @@ import (
 type handler struct {
 	send func(Update)
 	list *listing
-	// batch has the items of the list that are still to be sent.
-	batch []cluster.Object
+	// listed has the items of the list until it is complete.
+	listed []*cached
 }
 
 func (h *handler) OnAdd(object any, isInInitialList bool) {
@@ -21,9 +23,7 @@ func (h *handler) OnAdd(object any, isInInitialList bool) {
 	case !isInInitialList:
 		h.send(Update{Arrived: time.Now(), object: c.Object})
 	default:
-		if h.batch = append(h.batch, c.Object); len(h.batch) == pageSize {
-			h.sendBatch(listGoesOn)
-		}
+		h.listed = append(h.listed, c)
 	}
 }
 
@@ -35,7 +35,17 @@ func (h *handler) OnDelete(object any) {
 	}
 }
 
-func (h *handler) sendBatch(end listEnd) {
-	h.send(Update{list: h.list, items: h.batch, end: end})
-	h.batch = nil
+// sendList sends the items in the order of their names, which an informer does not keep. The model is then
+// built a workload at a time, and its nodes lie in memory in the order in which a pass reads them.
+func (h *handler) sendList() {
+	slices.SortFunc(h.listed, func(a, b *cached) int { return strings.Compare(a.storeKey, b.storeKey) })
+	for batch := range slices.Chunk(h.listed, pageSize) {
+		items := make([]cluster.Object, len(batch))
+		for i, c := range batch {
+			items[i] = c.Object
+		}
+		h.send(Update{list: h.list, items: items})
+	}
+	h.listed = nil
+	h.send(Update{list: h.list, end: listComplete})
 }

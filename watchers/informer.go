@@ -78,7 +78,7 @@ func (i *kindInformer) informer(ctx context.Context) kube.Informer {
 		Streaming: true, Transform: i.shrinker.transform, Handler: h,
 		OnListed: func(store cache.Store) {
 			i.shrinker.store.Store(&store)
-			h.sendBatch(listComplete)
+			h.sendList()
 		},
 		OnCurrent: func() { i.markCurrent(ctx) },
 		Resume:    func(err error) bool { return i.awaitRetry(ctx, err) },

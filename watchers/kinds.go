@@ -87,7 +87,17 @@ var (
 	unreadOfOwner = append(under("Spec.Template.Spec", unreadOfSpec...), managedFields)
 )
 
-func namesNodeName(fields []byte) bool { return bytes.Contains(fields, []byte(cluster.NodeNameField)) }
+// namesNodeName looks for the end of the field's name, which starts with a letter that is rare in managedFields.
+// That is several times as fast as looking for the whole.
+func namesNodeName(fields []byte) bool {
+	const end = "Name"
+	for piece := range bytes.SplitAfterSeq(fields, []byte(end)) {
+		if bytes.HasSuffix(piece, []byte(cluster.NodeNameField)) {
+			return true
+		}
+	}
+	return false
+}
 
 var (
 	bindMountOptions, _ = protobufField(reflect.TypeFor[corev1.VolumeMount](), "BindMountOptions")

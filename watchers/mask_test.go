@@ -135,8 +135,9 @@ func TestDamagedProtobufIsAnError(t *testing.T) {
 	for name, data := range map[string][]byte{
 		"nothing": nil, "a web page": []byte("<html>"),
 		"an envelope cut short": encode(raw)[:len(raw)], "an item cut short": encode(raw[:len(raw)-1]),
+		"an envelope cut before its message": encode(raw)[:len("k8s\x00")+2+len("..v1..PodList")],
 	} {
-		if _, err := runtime.Decode(maskedProtobuf, data); err == nil {
+		if _, err := decodeList(data, &maskingDecoder{}, func(runtime.Object) error { return nil }); err == nil {
 			t.Errorf("%s was taken for a list", name)
 		}
 	}

@@ -17,7 +17,7 @@ var ownFields = maskOf(reflect.TypeFor[corev1.Pod](), append(
 	"Spec.NodeName", "Status",
 ))
 
-// podDecoder decodes the pods of one watch. A streaming list sends them in the order of their names, so replicas
+// podDecoder decodes the pods of one watch or list. A list has them in the order of their names, so replicas
 // come one after another, and what they have in common is decoded once. The pods share that part, and so nothing
 // may change them.
 type podDecoder struct {

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"reseat.dev/reseat/internal/cluster"
@@ -16,13 +17,15 @@ import (
 // shares the object, so it is in memory only once.
 type cached struct {
 	cluster.Object
-	resourceVersion string
+	// storeKey is what the informer files it under.
+	storeKey, resourceVersion string
 }
 
 // GetObjectMeta gives the informer the object's key.
 func (c *cached) GetObjectMeta() metav1.Object { return cachedMeta{noMeta, c} }
 
 // cachedMeta is a tenth of the size of an ObjectMeta, and an informer asks for it several times for each object.
+// It has the whole key as its name and no namespace, so that the informer need not join the two each time.
 type cachedMeta struct {
 	*metav1.ObjectMeta
 	of *cached
@@ -31,8 +34,7 @@ type cachedMeta struct {
 // noMeta answers for the fields that an informer has no use for.
 var noMeta = &metav1.ObjectMeta{}
 
-func (m cachedMeta) GetNamespace() string       { return m.of.Key().Namespace }
-func (m cachedMeta) GetName() string            { return m.of.Key().Name }
+func (m cachedMeta) GetName() string            { return m.of.storeKey }
 func (m cachedMeta) GetResourceVersion() string { return m.of.resourceVersion }
 
 func (*cached) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
@@ -52,20 +54,20 @@ type shrinker struct {
 func (s *shrinker) transform(object any) (any, error) {
 	if whole, ok := object.(runtime.Object); ok {
 		if shrunk, ok := s.shrink(whole); ok {
-			if pod, ok := whole.(*corev1.Pod); ok {
-				spentPods.Put(pod)
-			}
 			return shrunk, nil
 		}
 	}
 	return object, nil
 }
 
-// shrink reports false for anything but a whole object of its kind.
+// shrink reports false for anything but a whole object of its kind. Otherwise the caller must not use the object again.
 func (s *shrinker) shrink(object runtime.Object) (*cached, bool) {
 	metadata, ok := object.(metav1.Object)
 	if !ok {
 		return nil, false
+	}
+	if pod, ok := object.(*corev1.Pod); ok && s.kind.name == cluster.KindPod {
+		defer spentPods.Put(pod)
 	}
 	if store := s.store.Load(); store != nil {
 		stored, _, _ := (*store).Get(object) // it fails only for an object with no metadata
@@ -73,6 +75,23 @@ func (s *shrinker) shrink(object runtime.Object) (*cached, bool) {
 			return known, true
 		}
 	}
+	storeKey := packNames(metadata)
 	shrunk, ok := s.kind.shrink(object)
-	return &cached{shrunk, metadata.GetResourceVersion()}, ok
+	return &cached{shrunk, storeKey, metadata.GetResourceVersion()}, ok
+}
+
+// packNames makes the object's name, UID and resource version parts of one string, and returns the part that is its key
+// in the store. They are all kept, and one allocation in place of four spares the garbage collector a quarter of its objects.
+func packNames(metadata metav1.Object) (storeKey string) {
+	namespace, name, uid, version := metadata.GetNamespace(), metadata.GetName(), metadata.GetUID(), metadata.GetResourceVersion()
+	var slash string
+	if namespace != "" {
+		slash = "/"
+	}
+	packed := namespace + slash + name + string(uid) + version
+	storeKey, rest := packed[:len(namespace)+len(slash)+len(name)], packed[len(namespace)+len(slash)+len(name):]
+	metadata.SetName(storeKey[len(storeKey)-len(name):])
+	metadata.SetUID(types.UID(rest[:len(uid)]))
+	metadata.SetResourceVersion(rest[len(uid):])
+	return storeKey
 }

@@ -102,15 +102,6 @@ func (f *consumer) expect(d time.Duration, want ...string) {
 	}
 }
 
-// expectInAnyOrder is for a list, whose items an informer delivers in no order. The last entry must still come last.
-func (f *consumer) expectInAnyOrder(d time.Duration, want ...string) {
-	f.Helper()
-	got := f.during(d)
-	if diff := cmp.Diff(want, got, cmpopts.SortSlices(strings.Compare)); diff != "" || got[len(got)-1] != want[len(want)-1] {
-		f.Fatalf("within %v, got %v (-want +got):\n%s", d, got, diff)
-	}
-}
-
 func (f *consumer) expectLogged(text string, times int) {
 	f.Helper()
 	if got := strings.Count(f.log.String(), text); got != times {
@@ -135,7 +126,7 @@ func TestHealthFollowsTheWholeListAndChangesFollowHealth(t *testing.T) {
 			want = append(want, "+"+name)
 		}
 		f := follow(t, s)
-		f.expectInAnyOrder(time.Second, append(want, "healthy")...)
+		f.expect(time.Second, append(want, "healthy")...)
 
 		s.write("pods", watch.Added, pod("new"))
 		s.write("pods", watch.Modified, pod("new"))
@@ -189,7 +180,7 @@ func TestAfterAnOutageTheWatchResumes(t *testing.T) {
 				s.write("pods", watch.Added, pod("goes"))
 				s.write("pods", watch.Added, pod("stays"))
 				f := follow(t, s)
-				f.expectInAnyOrder(time.Second, "+goes", "+stays", "healthy")
+				f.expect(time.Second, "+goes", "+stays", "healthy")
 				lists, _ := s.count(isPodList)
 
 				outage.begin(s)
@@ -342,14 +333,14 @@ func TestAnExpiredWatchListsAgain(t *testing.T) {
 		s.write("pods", watch.Added, pod("a"))
 		s.write("pods", watch.Added, pod("unchanged"))
 		f := follow(t, s)
-		f.expectInAnyOrder(time.Second, "+a", "+unchanged", "healthy")
+		f.expect(time.Second, "+a", "+unchanged", "healthy")
 		s.set(func() {
 			s.append("pods", watch.Added, pod("missed"))
 			s.append("pods", watch.Modified, pod("a"))
 			s.oldest = len(s.history)
 		})
 		f.expect(time.Millisecond, "broken")
-		f.expectInAnyOrder(time.Second, "~a", "+missed", "healthy")
+		f.expect(time.Second, "~a", "+missed", "healthy")
 	})
 }
 

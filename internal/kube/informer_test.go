@@ -71,6 +71,8 @@ func TestInformer(t *testing.T) {
 		rejected = fail(apierrors.NewBadRequest("no streaming"))
 		// byList is how the story starts if the server does not stream lists.
 		byList = []string{"watch from ", "list", "watch from 1"}
+		// byStream is how it starts if the server does.
+		byStream = []string{"watch from ", "watch from 2"}
 	)
 	for name, tc := range map[string]struct {
 		// watches has the steps of each request in turn.
@@ -79,9 +81,13 @@ func TestInformer(t *testing.T) {
 		wantCalls    []string
 		wantErr      error
 	}{
-		"a streaming list needs no other request": {
-			[][]step{{add("1"), listEnds, after(time.Second), fail(expired)}},
-			[]string{"watch from "}, []string{"1", "listed", "current"}, expired,
+		"a watch carries on from the end of a streaming list": {
+			[][]step{{add("1"), listEnds, add("3")}, {after(time.Second), add("3"), after(time.Second), fail(expired)}},
+			byStream, []string{"1", "listed", "current", "3"}, expired,
+		},
+		"a streaming list is not current until that watch is open": {
+			[][]step{{listEnds}},
+			byStream, nil, apierrors.NewResourceExpired("one request too many"),
 		},
 		"a server that rejects streaming is listed": {
 			[][]step{{rejected}, {after(time.Second), fail(expired)}},
@@ -100,24 +106,24 @@ func TestInformer(t *testing.T) {
 			append(byList, "watch from 5"), []string{"1", "listed", "current"}, expired,
 		},
 		"an early end is a break, which lasts until a bookmark": {
-			[][]step{{listEnds, after(time.Second), end}, {add("3"), after(time.Second), add("4"), bookmark("5", nil), after(time.Second), fail(expired)}},
-			[]string{"watch from ", "watch from 2"}, []string{"listed", "current", "broken", "3", "4", "current"}, expired,
+			[][]step{{listEnds}, {after(time.Second), end}, {add("3"), after(time.Second), add("4"), bookmark("5", nil), after(time.Second), fail(expired)}},
+			append(byStream, "watch from 2"), []string{"listed", "current", "broken", "3", "4", "current"}, expired,
 		},
 		"a watch that outlives its timeout is broken": {
 			[][]step{{rejected}, {}, {fail(expired)}},
 			append(byList, "watch from 1"), []string{"1", "listed", "current", "broken"}, ErrNotResumed,
 		},
 		"a backlog that shows no end is given up": {
-			[][]step{{listEnds, after(time.Second), end}, {add("3"), after(catchUpTimeout), end}, {add("4"), after(confirmTimeout), end}},
-			[]string{"watch from ", "watch from 2", "watch from 3"}, []string{"listed", "current", "broken", "3", "4"}, ErrNotResumed,
+			[][]step{{listEnds}, {after(time.Second), end}, {add("3"), after(catchUpTimeout), end}, {add("4"), after(confirmTimeout), end}},
+			append(byStream, "watch from 2", "watch from 3"), []string{"listed", "current", "broken", "3", "4"}, ErrNotResumed,
 		},
 		"silence after a backlog shows its end": {
-			[][]step{{listEnds, after(time.Second), end}, {add("3"), after(catchUpTimeout), end}, {after(confirmTimeout), end}, {after(time.Second), fail(expired)}},
-			[]string{"watch from ", "watch from 2", "watch from 3", "watch from 3"}, []string{"listed", "current", "broken", "3", "current"}, expired,
+			[][]step{{listEnds}, {after(time.Second), end}, {add("3"), after(catchUpTimeout), end}, {after(confirmTimeout), end}, {after(time.Second), fail(expired)}},
+			append(byStream, "watch from 2", "watch from 3", "watch from 3"), []string{"listed", "current", "broken", "3", "current"}, expired,
 		},
 		"a resumed watch with nothing to send has caught up": {
-			[][]step{{listEnds, after(time.Second), end}, {after(catchUpTimeout), end}, {after(time.Second), fail(expired)}},
-			[]string{"watch from ", "watch from 2", "watch from 2"}, []string{"listed", "current", "broken", "current"}, expired,
+			[][]step{{listEnds}, {after(time.Second), end}, {after(catchUpTimeout), end}, {after(time.Second), fail(expired)}},
+			append(byStream, "watch from 2", "watch from 2"), []string{"listed", "current", "broken", "current"}, expired,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

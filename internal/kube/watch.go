@@ -46,7 +46,7 @@ type watchPhase int
 const (
 	// streamingList lasts until the bookmark that ends the initial events.
 	streamingList watchPhase = iota
-	// listed lasts from the end of an ordinary list, or of a catch-up with nothing to send, until the watch is open.
+	// listed lasts from the end of a list, or of a catch-up with nothing to send, until the watch is open.
 	listed
 	// catchingUp lasts from a break until the first bookmark, which the server
 	// queues behind the events that were missed.
@@ -96,7 +96,7 @@ func (w *resumingWatch) run(ctx context.Context) error {
 		case w.resuming() && versionUnavailable(err):
 			return fmt.Errorf("%w: %w", ErrNotResumed, err)
 		case err == nil:
-			// The request timed out as asked, and the next one carries on from it.
+			// The request has run its course, and the next one carries on from it.
 		case w.phase == streamingList, versionUnavailable(err), w.informer.Resume == nil, !w.informer.Resume(err):
 			return err
 		default:
@@ -120,8 +120,8 @@ func versionUnavailable(err error) bool {
 }
 
 // request makes one watch request, and passes its events on. It returns nil if the
-// request ran its course. client-go hides a lost connection behind an ordinary end,
-// so any end before the timeout counts as a break.
+// request ran its course, as that of a streaming list has when the list is complete. client-go
+// hides a lost connection behind an ordinary end, so any other end before the timeout counts as a break.
 func (w *resumingWatch) request(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -148,7 +148,7 @@ func (w *resumingWatch) request(ctx context.Context) error {
 		if w.phase == streamingList {
 			idle.Reset(streamingResponseTimeout)
 		} else {
-			idle.Reset(min(timeout, watchTimeout) + responseTimeout)
+			idle.Reset(timeout + responseTimeout)
 		}
 		select {
 		case <-ctx.Done():
@@ -157,9 +157,6 @@ func (w *resumingWatch) request(ctx context.Context) error {
 			w.barrierHandled = nil
 			w.informer.OnCurrent()
 		case <-idle.C:
-			if time.Now().Before(due) {
-				return nil // the long request of a streaming list has gone quiet, so a short one takes over
-			}
 			return ErrNoResponse
 		case event, open := <-source.ResultChan():
 			switch {
@@ -168,7 +165,7 @@ func (w *resumingWatch) request(ctx context.Context) error {
 			case !open:
 				return nil
 			}
-			if err := w.forward(ctx, event); err != nil {
+			if err := w.forward(ctx, event); err != nil || w.phase == listed {
 				return err
 			}
 		}
@@ -204,11 +201,13 @@ func (w *resumingWatch) forward(ctx context.Context, event watch.Event) error {
 		return apierrors.NewBadRequest("the server took the streaming list for an ordinary watch")
 	}
 	w.resourceVersion = object.GetResourceVersion()
-	caughtUp := event.Type == watch.Bookmark &&
-		(w.resuming() || w.phase == streamingList && object.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true")
 	w.send(ctx, event)
-	if caughtUp {
+	switch {
+	case event.Type != watch.Bookmark:
+	case w.resuming():
 		w.goLive(ctx)
+	case w.phase == streamingList && object.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true":
+		w.phase = listed
 	}
 	return nil
 }
