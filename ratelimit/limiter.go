@@ -151,7 +151,7 @@ func (l *Limiter) Unpaced() *Limiter {
 
 // Start counts a move against every limit.
 func (l *Limiter) Start(m *move.Move, r Request) {
-	t := &ticket{entry: l.history.add(r, m.Decided), landings: m.CouldLandOn(), owes: []*rate.Limiter{l.bucket}}
+	t := &ticket{entry: l.history.add(r, m.Decided), landings: m.Landings, owes: []*rate.Limiter{l.bucket}}
 	for per := range subjects {
 		t.subjects[per] = per.of(m.Pod)
 	}

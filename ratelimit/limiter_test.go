@@ -19,7 +19,7 @@ func request(name, node string, limits Limits) Request {
 }
 
 func start(l *Limiter, r Request, at time.Time, winners ...string) *move.Move {
-	m := &move.Move{Pod: r.Pod, Decided: at, Winners: winners}
+	m := &move.Move{Pod: r.Pod, Decided: at, Landings: cluster.NodeSetOf(winners...)}
 	l.Start(m, r)
 	return m
 }

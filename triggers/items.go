@@ -40,12 +40,21 @@ type item struct {
 
 // wait is what an item is waiting for. It outlasts a run that has to wait again, so the item keeps its places.
 type wait struct {
-	on    move.Wake
-	gates []move.Gate
+	on move.Wake
+	// lines are the keys of byGate under which it has a place.
+	lines []move.Gate
 	// order numbers the waits as they begin, so that waking is fair and repeatable.
 	order uint64
 	// cause is what put the item in the throttle's line, if a trigger did.
 	cause *move.Cause
+}
+
+// gateLine is the keys behind a gate.
+type gateLine struct {
+	line
+	gate move.Gate
+	// order is that of the wait that began the line.
+	order uint64
 }
 
 // items has every work item, and finds those that an event wakes.
@@ -55,7 +64,7 @@ type items struct {
 	byWorkload map[cluster.Key][]move.Key
 	// turns and byGate are lines. An item that leaves one is not removed, but skipped when it reaches the front.
 	turns  line
-	byGate map[move.Gate]*line
+	byGate map[move.Gate]*gateLine
 	// pending counts the items that are not blocked, and waits the waits that have begun.
 	pending int
 	waits   uint64
@@ -64,7 +73,7 @@ type items struct {
 func newItems() items {
 	return items{
 		byKey: map[move.Key]*item{}, byEvent: map[move.Wake]map[move.Key]struct{}{},
-		byWorkload: map[cluster.Key][]move.Key{}, byGate: map[move.Gate]*line{},
+		byWorkload: map[cluster.Key][]move.Key{}, byGate: map[move.Gate]*gateLine{},
 	}
 }
 
@@ -115,16 +124,19 @@ func (s *items) block(key move.Key, on move.Wake, gates []move.Gate) {
 		return
 	}
 	w := s.await(key, on&^move.OnMoves)
+	lines := make([]move.Gate, 0, len(gates))
 	for _, gate := range gates {
-		if slices.Contains(w.gates, gate) {
-			continue // it keeps its place
+		id := gate.Line()
+		if s.byGate[id] == nil {
+			s.byGate[id] = &gateLine{order: w.order}
 		}
-		if s.byGate[gate] == nil {
-			s.byGate[gate] = &line{}
+		// A key that is in the line already keeps its place.
+		if s.byGate[id].gate = gate; !slices.Contains(w.lines, id) && !slices.Contains(lines, id) {
+			s.byGate[id].Push(key)
 		}
-		s.byGate[gate].Push(key)
+		lines = append(lines, id)
 	}
-	w.gates = gates
+	w.lines = lines
 }
 
 // await replaces the events that a key waits for. With OnTurn among them, it is throttled.
@@ -219,17 +231,18 @@ func (s *items) admit(open func(move.Gate) bool) {
 		return
 	}
 	var admitted []move.Key
-	for _, gate := range slices.SortedFunc(maps.Keys(s.byGate), move.Gate.Compare) {
-		behind := s.byGate[gate]
-		for behind.Len() > 0 && open(gate) {
+	inOrder := func(a, b *gateLine) int { return cmp.Or(a.gate.Compare(b.gate), cmp.Compare(a.order, b.order)) }
+	for _, behind := range slices.SortedFunc(maps.Values(s.byGate), inOrder) {
+		id := behind.gate.Line()
+		for behind.Len() > 0 && open(behind.gate) {
 			key := behind.Pop()
-			if w := s.waitOf(key); w != nil && slices.Contains(w.gates, gate) {
-				w.gates, admitted = nil, append(admitted, key)
+			if w := s.waitOf(key); w != nil && slices.Contains(w.lines, id) {
+				w.lines, admitted = nil, append(admitted, key)
 				break
 			}
 		}
 		if behind.Len() == 0 {
-			delete(s.byGate, gate)
+			delete(s.byGate, id)
 		}
 	}
 	slices.SortFunc(admitted, s.longestWaitingFirst)

@@ -252,3 +252,32 @@ func TestAnOpenGateAdmitsOneKeyAtATimeInTheirOrder(t *testing.T) {
 		}
 	})
 }
+
+func TestAPoolWaitsBehindTheNodeThatStoppedTheLatestOfIt(t *testing.T) {
+	withQueue(t, func(t *testing.T, q *Queue, _ func(time.Duration) []*move.Run) {
+		general, gpu := &cluster.NodeRules{}, &cluster.NodeRules{}
+		landing := func(node string, pool *cluster.NodeRules) move.Gate {
+			return move.Gate{Subject: cluster.NodeKey(node), Landing: true, Max: 5, Pool: pool}
+		}
+		first, second, model := key("first", move.Load), key("second", move.Load), key("model", move.Load)
+		q.Block(first, move.OnMoves, []move.Gate{landing("a", general)})
+		q.Block(second, move.OnMoves, []move.Gate{landing("a", general)})
+		q.Block(model, move.OnMoves, []move.Gate{landing("a", gpu)})
+		expect := func(open move.Gate, want ...move.Key) {
+			t.Helper()
+			if got := turns(q, gates{open}); !slices.Equal(got, want) {
+				t.Errorf("%s admitted %v, want %v", open.Subject, got, want)
+			}
+		}
+
+		expect(landing("a", general), first)
+		q.Block(first, move.OnMoves, []move.Gate{landing("c", general), landing("b", general)})
+		expect(landing("a", general))
+		expect(landing("a", gpu), model)
+		expect(landing("b", general), second)
+		expect(landing("b", general), first)
+		if expect(landing("b", general)); len(q.items.byGate) != 0 {
+			t.Errorf("%d lines are left", len(q.items.byGate))
+		}
+	})
+}

@@ -172,7 +172,7 @@ func (r *run) accept(c *rules.Candidate, goal *strategies.Goal) {
 	}
 	m := &move.Move{
 		Pod: c.Pod, WorkloadUID: r.Cluster.WorkloadUID(c.Pod), Profile: r.Strategy.Profile.Name, Strategy: r.Strategy.Name,
-		Rank: c.Rank, Why: c.Why, Goal: goal.Goal, Keep: goal.Keep, To: c.To(), Winners: make([]string, len(c.Prediction.Winners)),
+		Rank: c.Rank, Why: c.Why, Goal: goal.Goal, Keep: goal.Keep, To: c.To(),
 		Landings: c.Prediction.Landings, Leaves: c.Leaves, Tie: c.Tie, Replaced: c.Replaced(),
 		Method: rules.Method(r.Context, c), Steer: rules.SteeredNodes(r.Context, c), GracePeriod: r.Policy.GracePeriodSeconds, Decided: r.Now,
 		Downtime: r.Downtime(c.Pod), Pinned: c.Pinned, Reservation: c.Reservation, AskedBy: textutil.Clip(c.AskedBy, longestUserName), NodeAskedFor: c.Only != "",
@@ -180,8 +180,10 @@ func (r *run) accept(c *rules.Candidate, goal *strategies.Goal) {
 	if lead := r.Strategy.Lead(); lead != r.Strategy {
 		m.GoalProfile = lead.Profile.Name
 	}
-	for i, node := range c.Prediction.Winners {
-		m.Winners[i] = node.Name
+	if r.Mode == rules.DryRun {
+		for _, node := range c.Prediction.Winners {
+			m.Winners = append(m.Winners, node.Name)
+		}
 	}
 	if m.Method == move.Surge && !c.Pod.Lifecycle.Probed {
 		r.Note("Warning: " + c.Pod.Workload().String() + " has no readiness probe, so during a surge its new pod gets requests before it can answer them: give it one")

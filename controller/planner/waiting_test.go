@@ -75,6 +75,8 @@ func TestALargeClusterPredictsOnlySoManyPodsThatMustWait(t *testing.T) {
 		}
 		if predicted {
 			wasted++
+		} else if pool := c.Pod(Namespace, fmt.Sprintf("app%d-0", i)).Rules; decision.Gates[0].Pool != pool {
+			t.Errorf("app%d was not predicted, and does not wait with its pool", i)
 		}
 	}
 	if want := 20_000 / nodes; wasted != want {

@@ -7,7 +7,7 @@ import (
 	"unique"
 )
 
-// NodeState is a node together with the pods on it.
+// NodeState is a node together with the pods on it. What a load strategy reads of every node comes first, side by side.
 type NodeState struct {
 	*Node
 	Traits
@@ -15,16 +15,16 @@ type NodeState struct {
 	Silent bool
 	// Index is the node's position in Cluster.Nodes.
 	Index int
-	// Pods are all the pods bound to the node, finished ones too, in no order.
-	Pods []*Pod
-	// Used is what the scheduler counts: every pod that has not finished.
-	Used Demand
-	// Staying is Used without the terminating pods.
-	Staying Demand
-	// Sidecars sums the Sidecars of the pods in Used.
-	Sidecars Amount
 	// Pools has an entry for each NodeRules among the live pods that could run elsewhere.
 	Pools []Pool
+	// Staying is Used without the terminating pods.
+	Staying Demand
+	// Used is what the scheduler counts: every pod that has not finished.
+	Used Demand
+	// Pods are all the pods bound to the node, finished ones too, in no order.
+	Pods []*Pod
+	// Sidecars sums the Sidecars of the pods in Used.
+	Sidecars Amount
 	// PortUsers are the unfinished pods that take a host port.
 	PortUsers []*Pod
 	// Mounts counts the claims and disks of the unfinished pods, shared ones repeatedly.

@@ -56,7 +56,7 @@ func schedule(env *rules.Environment, steps []Step, recent []move.Record) time.D
 			if t.awaitsSibling(inFlight) {
 				continue
 			}
-			if hold := cmp.Or(limiter.OverLimit(t.request, now), limiter.InFlightLimit(t.request), limiter.LandingLimit(t.move.CouldLandOn())); hold != nil {
+			if hold := cmp.Or(limiter.OverLimit(t.request, now), limiter.InFlightLimit(t.request), limiter.LandingLimit(t.move.Landings)); hold != nil {
 				next = move.Earliest(next, hold.Until)
 				continue
 			}

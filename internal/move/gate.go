@@ -14,9 +14,20 @@ type Gate struct {
 	// Landing counts the moves that could land on the node, and not those from it.
 	Landing bool
 	Max     int
+	// Pool is set if the pod merely fits the node, as the other pods with these rules are taken to. They all wait in one
+	// line, behind the node that stopped the latest of them. Otherwise each would be run again for every node that fills.
+	Pool *cluster.NodeRules
 }
 
-// Compare puts gates in a fixed order.
+// Line is equal for the gates that share a line.
+func (g Gate) Line() Gate {
+	if g.Pool != nil {
+		return Gate{Pool: g.Pool}
+	}
+	return g
+}
+
+// Compare puts gates in a fixed order, but for their pools.
 func (g Gate) Compare(other Gate) int {
 	if order := cmp.Or(g.Subject.Compare(other.Subject), cmp.Compare(g.Max, other.Max)); order != 0 || g.Landing == other.Landing {
 		return order

@@ -65,10 +65,10 @@ type Move struct {
 
 	// To is the likeliest landing. It is "" if none was predicted.
 	To string
-	// Winners are all the nodes that could win, To among them.
-	Winners []string
-	// Landings is Winners as a set, if a prediction gave one.
+	// Landings are all the nodes that could win, To among them.
 	Landings cluster.NodeSet
+	// Winners names them, best first. Only a dry run's move has them, since they can be thousands and only plan shows them.
+	Winners []string
 	// Leaves is the topology key whose value must change for the move to have
 	// helped. If it is "", another node is enough.
 	Leaves string
@@ -107,14 +107,6 @@ type Siblings struct {
 	Pods []*cluster.Pod
 	// Replacing says that this process has other moves of theirs in flight, which explain a missing pod.
 	Replacing bool
-}
-
-// CouldLandOn returns Winners as a set.
-func (m *Move) CouldLandOn() cluster.NodeSet {
-	if m.Landings.Empty() {
-		return cluster.NodeSetOf(m.Winners...)
-	}
-	return m.Landings
 }
 
 // Outcome is how a move ended.

@@ -47,7 +47,7 @@ func taintsFree(ctx *Context, c *Candidate) *move.Hold {
 		return nil
 	}
 	for _, m := range ctx.Moves.InFlight() {
-		if i := slices.IndexFunc(c.steer, m.CouldLandOn().HasNamed); i >= 0 && ctx.Moves.AwaitsBinding(m) {
+		if i := slices.IndexFunc(c.steer, m.Landings.HasNamed); i >= 0 && ctx.Moves.AwaitsBinding(m) {
 			return move.Holdf(move.TooManyMoves, move.OnMoves, "the replacement of %s may be about to land on %s", m.Pod, c.steer[i])
 		}
 	}
@@ -65,12 +65,23 @@ func knownToWait(ctx *Context, c *Candidate) *move.Hold {
 	}
 	// Once the strategy can afford no more such predictions, every node that fits the pod counts as a landing.
 	if hold == nil && c.needsPrediction() && !ctx.Search.MayPredictWaiting() {
-		if node := ctx.Predictor.FirstFit(ctx.Cluster.Replacement(c.Pod), ctx.Throttle.NodesAtLandingLimit(ctx.Cluster)); node != nil {
-			hold = ctx.Throttle.LandingLimit(cluster.NodeSetOf(node.Name))
-		}
+		hold = fitsBusyNode(ctx, c)
 	}
 	c.Finding.PoolWaits = hold != nil
 	return hold
+}
+
+// fitsBusyNode holds a pod that fits a node at its landing limit. The hold names no node, because
+// the pod will wait with its pool for each such node in turn.
+func fitsBusyNode(ctx *Context, c *Candidate) *move.Hold {
+	next := ctx.Cluster.Replacement(c.Pod)
+	node := ctx.Predictor.FirstFit(next, ctx.Throttle.NodesAtLandingLimit(ctx.Cluster))
+	if node == nil {
+		return nil
+	}
+	gate := ctx.Throttle.LandingLimit(cluster.NodeSetOf(node.Name)).Gate
+	gate.Pool = next.Rules
+	return move.Holdf(move.TooManyMoves, move.OnMoves, "%d moves are in flight to one of the nodes that it could run on", gate.Max).Behind(gate)
 }
 
 // stillWaits holds while any landing of the last prediction is at its limit. Watching only the one

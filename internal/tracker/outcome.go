@@ -43,7 +43,6 @@ func (t *Tracker) end(m *trackedMove, result *move.Result, progress *Progress) {
 	}
 	t.countPinnedLanding(m, result)
 	t.report(m, result, progress)
-	m.Winners = nil // they can be thousands, and nothing reads them during probation
 
 	if pod := t.current(m.replacement); pod != nil {
 		t.arrivals[pod.UID] = arrivalOf(&m.record)

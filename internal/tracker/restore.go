@@ -235,7 +235,7 @@ func (t *Tracker) fromRecord(record *move.Record) *trackedMove {
 		m.Reservation = move.ReservationWanted
 	}
 	if record.Predicted != "" {
-		m.Winners = []string{record.Predicted}
+		m.Landings = cluster.NodeSetOf(record.Predicted)
 	}
 	if record.Optional {
 		m.Rank = move.Load

@@ -83,6 +83,9 @@ func (t *Tracker) started(node *cluster.NodeState, trial move.NodeTrial, now tim
 
 // Canaries returns how many moves are bound for a node that is on trial, and how many may be.
 func (t *Tracker) Canaries(node *cluster.NodeState, now time.Time) (inFlight, allowed int, onTrial bool) {
+	if len(t.trials) == 0 { // this is asked of thousands of winners, and fetching each one's name is most of the cost
+		return 0, 0, false
+	}
 	trial, onTrial := t.trials[node.Name]
 	if !onTrial {
 		return 0, 0, false
