@@ -30,7 +30,7 @@ type client struct {
 	events         *eventsv1.EventsV1Client
 }
 
-// New returns clients that share their connections.
+// New returns clients that share their connections. That for Events has no rate limit, so its user must pace it.
 func New(config *rest.Config) (Client, error) {
 	transport, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -41,7 +41,9 @@ func New(config *rest.Config) (Client, error) {
 	c.authentication, errs[0] = authenticationv1.NewForConfigAndClient(config, transport)
 	c.coordination, errs[1] = coordinationv1.NewForConfigAndClient(config, transport)
 	c.core, errs[2] = corev1.NewForConfigAndClient(config, transport)
-	c.events, errs[3] = eventsv1.NewForConfigAndClient(config, transport)
+	unlimited := rest.CopyConfig(config)
+	unlimited.QPS, unlimited.RateLimiter = -1, nil
+	c.events, errs[3] = eventsv1.NewForConfigAndClient(unlimited, transport)
 	return &c, errors.Join(errs[:]...)
 }
 

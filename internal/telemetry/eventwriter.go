@@ -33,6 +33,9 @@ const (
 	// Events that go out together cost a fraction of those that each wake the process.
 	eventBatch  = 32
 	eventLinger = 250 * time.Millisecond
+	// Whole batches are paced, because a limit on each request would spread a batch out again.
+	eventsPerSecond = 50
+	eventBurst      = 100
 	// The API server refuses longer values.
 	noteLimit     = 1024
 	instanceLimit = 128
@@ -67,8 +70,13 @@ func startEvents(ctx context.Context, client kube.Client, upstream bool, dropped
 	ctx, e.abort = context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
 		defer close(e.done)
-		for first := e.next(); first != nil && ctx.Err() == nil; first = e.next() {
-			e.writeAll(ctx, e.gather(first))
+		pace := rate.NewLimiter(eventsPerSecond, eventBurst)
+		for first := e.next(); first != nil; first = e.next() {
+			batch := e.gather(first)
+			if pace.WaitN(ctx, len(batch)) != nil {
+				return
+			}
+			e.writeAll(ctx, batch)
 		}
 	}()
 	return e

@@ -95,6 +95,27 @@ func TestEventsThatComeCloseTogetherAreWrittenTogether(t *testing.T) {
 	})
 }
 
+func TestAFloodOfEventsIsPacedInWholeBatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fake.NewSimpleClientset()
+		r := New(t.Context(), Options{Client: client})
+		defer r.Close()
+		const events = 10 * eventBatch
+		began := time.Now()
+		for i := range events / 2 {
+			r.Evicted(moveOf(fmt.Sprint("web-", i)), began, began, nil)
+		}
+		for written := 0; written < events; time.Sleep(10 * time.Millisecond) {
+			synctest.Wait()
+			written = len(client.Actions())
+			allowed := eventBurst + int(eventsPerSecond*time.Since(began).Seconds())
+			if written%eventBatch != 0 || written > allowed || written < allowed-eventBurst-eventBatch {
+				t.Fatalf("after %s, %d Events were written, and the rate allows %d", time.Since(began), written, allowed)
+			}
+		}
+	})
+}
+
 func TestEvents(t *testing.T) {
 	refusal := &move.Hold{Reason: move.DisruptionBudget, Detail: "no budget"}
 	for name, tc := range map[string]struct {

@@ -81,7 +81,7 @@ func (c *connection) config() (*rest.Config, error) {
 	default:
 		return nil, errors.New("found no kubeconfig that names a cluster: pass --kubeconfig, set KUBECONFIG, or run reseat in a pod")
 	}
-	// client-go's five a second would delay Events and the state behind a burst of moves.
+	// client-go's five a second would delay the state behind a burst of moves.
 	config.QPS, config.Burst = 50, 100
 	config.UserAgent = "reseat"
 	return config, c.override(config)
