@@ -223,7 +223,7 @@ func (r *runner) run(ctx context.Context, out io.Writer) error {
 	if options.Sampler, err = watchers.NewSampler(config, r.usageInterval); err != nil {
 		return err
 	}
-	options.Store = state.NewStore(client.CoreV1(), r.stateNamespace)
+	options.Store = state.NewStore(kube.WithoutEcho(client.CoreV1()), r.stateNamespace)
 	running.Store(controller.New(options))
 	return r.control(ctx, config, running.Load(), dryRun, out)
 }
