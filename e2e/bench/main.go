@@ -98,6 +98,9 @@ func (o *options) measure(ctx context.Context, s shape, results figures) (err er
 			continue
 		}
 		for _, round := range t.rounds(s) {
+			if slices.Contains(o.skip, round.name) {
+				continue
+			}
 			if err := o.runTrial(ctx, w, round, results); err != nil {
 				return err
 			}
@@ -106,12 +109,13 @@ func (o *options) measure(ctx context.Context, s shape, results figures) (err er
 	return nil
 }
 
-// rounds puts the extra starts first, since the last step may spoil the cluster.
+// rounds puts the extra starts first, since the last step may spoil the cluster. The bare cache
+// starts before each, because the machine's speed drifts too much to compare starts that are minutes apart.
 func (t trial) rounds(s shape) []trial {
 	if !t.repeated || !standardAndLarge(s) {
 		return []trial{t}
 	}
 	start := t
 	start.steps = t.steps[:1]
-	return append(slices.Repeat([]trial{start}, starts-1), t)
+	return append(slices.Repeat([]trial{floor, start}, starts-1), floor, t)
 }

@@ -32,6 +32,7 @@ var rows = []struct{ figure, title string }{
 	{"reseat start CPU", "CPU to sync, make a full pass and finish all its moves, s"},
 	{"reseat start evictions", "… evictions in that"},
 	{"reseat start ratio", "… as a ratio to the bare cache"},
+	{"paged start ratio", "… the ratio with streaming lists off"},
 	{"every start ratio", "… the ratio with eleven strategies"},
 	{"every start evictions", "… evictions in that"},
 	{"packing start ratio", "… the ratio with HighNodeUtilization"},

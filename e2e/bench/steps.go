@@ -39,8 +39,8 @@ func (s *session) startUp(ctx context.Context) error {
 	s.record("start CPU", s.cpu())
 	s.record("start peak", s.peak())
 	s.record("start evictions", float64(s.evictionCount()))
-	if floor := s.figures["floor start CPU"]; floor > 0 && s.large() {
-		s.record("start ratio", s.cpu()/floor)
+	if floors := s.taken["floor start CPU"]; len(floors) > 0 && s.large() {
+		s.record("start ratio", s.cpu()/floors[len(floors)-1])
 	}
 	return err
 }

@@ -58,12 +58,12 @@ type trial struct {
 	measured, packs bool
 	// pins has the subject serve its webhook.
 	pins bool
-	// repeated trials are started so many times that one noisy start doesn't decide how a cost seems to grow.
+	// repeated trials are started so many times that one noisy start doesn't decide a figure.
 	repeated bool
 }
 
 // starts is how often a repeated trial is started on a standard, large shape.
-const starts = 3
+const starts = 5
 
 func standardAndLarge(s shape) bool { return s.standard && s.large() }
 
@@ -79,12 +79,14 @@ var (
 	syncFloor = step{"start", (*session).syncFloor, nil}
 )
 
+var floor = trial{name: "floor", steps: []step{syncFloor}}
+
 // trials end with the one that restarts the API server.
 var trials = []trial{
-	{name: "floor", repeated: true, steps: []step{syncFloor}},
+	floor,
 	{name: "calls", on: standardAndLarge, args: []string{"--evict"}, steps: []step{syncFloor, drain}},
 	{name: "peer", policy: peerPolicy, args: []string{"--descheduling-interval=" + peerInterval.String()}, steps: []step{startUp, drain, latency, churn, takePeak}},
-	{name: "paged", on: standardAndLarge, env: []string{"KUBE_FEATURE_WatchListClient=false"}, steps: []step{startUp}},
+	{name: "paged", on: standardAndLarge, repeated: true, env: []string{"KUBE_FEATURE_WatchListClient=false"}, steps: []step{startUp}},
 	{name: "throttled", on: standardAndLarge, repeated: true, args: []string{"--eviction-qps=0.01", "--eviction-burst=5"}, steps: []step{startUp}},
 	{name: "every", on: standardAndLarge, policy: everyStrategy, steps: []step{startUp, churn}},
 	{name: "packing", on: standardAndLarge, policy: packingPolicy, packs: true, steps: []step{startUp}},
@@ -186,8 +188,8 @@ func (s *session) run(ctx context.Context, steps []step) error {
 func (s *session) record(name string, value float64) {
 	log.Printf("    %s = %.4g", name, value)
 	name = s.trial + " " + name
-	taken := slices.Sorted(slices.Values(append(s.taken[name], value)))
-	s.taken[name], s.figures[name] = taken, taken[len(taken)/2]
+	s.taken[name] = append(s.taken[name], value)
+	s.figures[name] = slices.Sorted(slices.Values(s.taken[name]))[len(s.taken[name])/2]
 }
 
 // names lists the trials and steps, for -skip.

@@ -29,7 +29,7 @@ type world struct {
 	checkpoint controlplane.Checkpoint
 	all        []*workload
 	byName     map[string]*workload
-	// taken has each figure's measurements.
+	// taken has each figure's measurements, oldest first.
 	taken map[string][]float64
 
 	mu sync.Mutex
