@@ -22,13 +22,13 @@ const (
 // decide runs the keys that are due, and returns when it next has work, or zero.
 func (c *Controller) decide() time.Time {
 	start, limiter := time.Now(), c.tracker.Limiter()
-	if next := move.Earliest(c.queue.Resume(c.leadership.repairsUnsent > 0, start), c.queue.GiveTurn(limiter, start)); !c.queue.Due() {
+	if next := move.Earliest(c.queue.Resume(c.leadership.hasUnsentRepair(), start), c.queue.GiveTurn(limiter, start)); !c.queue.Due() {
 		return next
 	}
 	session := c.planner.Begin(start)
 	defer session.End()
 	for runs := 0; c.queue.Due() && runs < sessionRuns && time.Since(start) < sessionTime; runs++ {
-		if run := c.queue.Next(time.Now()); !c.queue.Defer(run, c.leadership.repairsUnsent > 0) {
+		if run := c.queue.Next(time.Now()); !c.queue.Defer(run, c.leadership.hasUnsentRepair()) {
 			c.run(session, run)
 		}
 		c.queue.GiveTurn(limiter, start)

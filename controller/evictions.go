@@ -19,12 +19,14 @@ func (c *Controller) evict(m *move.Move) {
 		m.Siblings = c.tracker.Siblings(m)
 	}
 	if c.changedState(); m.Direct() {
-		c.leadership.makeDue(m)
+		c.leadership.due = append(c.leadership.due, m)
 	}
 }
 
-func (l *leadership) makeDue(moves ...*move.Move) {
-	l.due, l.repairsUnsent = append(l.due, moves...), l.repairsUnsent+repairs(moves)
+// hasUnsentRepair reports whether a move that is not optional is on its way to its eviction.
+func (l *leadership) hasUnsentRepair() bool {
+	isRepair := func(m *move.Move) bool { return !m.Rank.Optional() }
+	return slices.ContainsFunc(l.due, isRepair) || slices.ContainsFunc(l.awaitingWrite, isRepair)
 }
 
 // cannotWait is true of a repair, and of a move whose temporary write is in force.
@@ -43,16 +45,6 @@ func (c *Controller) withdrawWaiting(now time.Time) {
 	})
 }
 
-// repairs counts the moves that are not optional.
-func repairs(moves []*move.Move) (count int) {
-	for _, m := range moves {
-		if !m.Rank.Optional() {
-			count++
-		}
-	}
-	return count
-}
-
 // flusher is a Store that can be waited for, as a *state.Store can.
 type flusher interface {
 	Flush(context.Context)
@@ -63,7 +55,7 @@ type flusher interface {
 func (c *Controller) sendEvictions() {
 	leader := c.leadership
 	moves := leader.due
-	leader.due = nil
+	leader.due, leader.awaitingWrite = nil, append(leader.awaitingWrite, moves...)
 	leader.calls.Go(func() {
 		if store, can := c.options.Store.(flusher); can {
 			store.Flush(leader.ctx)
@@ -71,7 +63,7 @@ func (c *Controller) sendEvictions() {
 		allowed := false
 		c.do(func() {
 			allowed = c.tracker.MayEvict() && !c.loop.retired
-			leader.repairsUnsent -= repairs(moves)
+			leader.awaitingWrite = slices.DeleteFunc(leader.awaitingWrite, func(m *move.Move) bool { return slices.Contains(moves, m) })
 		})
 		for _, m := range moves {
 			leader.calls.Go(func() {

@@ -34,10 +34,10 @@ type leadership struct {
 	pinRefused chan struct{}
 	// due are the moves whose eviction is to be sent with the next save.
 	due []*move.Move
+	// awaitingWrite are those whose save has begun.
+	awaitingWrite []*move.Move
 	// lastSend is when evictions were last sent.
 	lastSend time.Time
-	// repairsUnsent counts the moves that are not optional, and are due or waiting for the state to be written.
-	repairsUnsent int
 	// unsaved says that the state has changed since lastSave, when it was handed to the store.
 	unsaved  bool
 	lastSave time.Time

@@ -40,7 +40,7 @@ func (c *Controller) advance(progress *tracker.Progress) {
 			c.write(ctx, leader.term, w, c.wrote)
 		})
 	}
-	c.leadership.makeDue(progress.Due...)
+	c.leadership.due = append(c.leadership.due, progress.Due...)
 	c.report.say(progress.Notes...)
 }
 
