@@ -19,7 +19,7 @@ const limitShare = 0.8
 // which stays. Reading the cluster makes the most garbage, and the heap is at its largest only afterwards.
 const (
 	gcPercentAtStart = 60
-	gcPercentSynced  = 50
+	gcPercentSynced  = 40
 )
 
 // respectMemoryLimit makes the garbage collector work harder near the
