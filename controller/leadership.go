@@ -34,7 +34,7 @@ type leadership struct {
 	pinRefused chan struct{}
 	// due are the moves whose eviction is to be sent with the next save.
 	due []*move.Move
-	// awaitingWrite are those whose save has begun.
+	// awaitingWrite are those that have been saved, and are sent once the store has written that.
 	awaitingWrite []*move.Move
 	// lastSend is when evictions were last sent.
 	lastSend time.Time
@@ -140,8 +140,8 @@ func (c *Controller) changedState() {
 	}
 }
 
-// saveEvery bounds how often a burst of moves has the state gathered. Optional moves keep as far behind the last eviction:
-// the state is written before each, and a rebalance would otherwise have it written many times a second.
+// saveEvery is the least time between two saves, unless an eviction can't wait. An optional move waits this long after
+// the last eviction, because the state is written before each and a rebalance would have it written many times a second.
 const saveEvery = 300 * time.Millisecond
 
 // save hands a changed state to the store, and then sends the evictions that are due. It returns when to come back.

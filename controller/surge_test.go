@@ -46,7 +46,7 @@ func TestASurgeEvictsOnlyOnceItsReplacementIsReady(t *testing.T) {
 
 func TestASurgeThatCannotFinishPutsItsPodBack(t *testing.T) {
 	for name, tc := range map[string]struct {
-		upset   func(*world, *process)
+		disrupt func(*world, *process)
 		outcome move.Outcome
 	}{
 		"the replacement never turns Ready": {func(w *world, _ *process) {
@@ -68,7 +68,7 @@ func TestASurgeThatCannotFinishPutsItsPodBack(t *testing.T) {
 				surging(w)
 				p := w.run(withSurge)
 				w.pass(time.Second)
-				tc.upset(w, p)
+				tc.disrupt(w, p)
 				w.pass(5*time.Minute + 30*time.Second)
 				w.expectEvictions(0)
 				w.expectTemporaryWrites()
@@ -174,8 +174,8 @@ func TestARefusedWriteHoldsThePodAndARefusedUndoIsRepeated(t *testing.T) {
 func TestUndoingWaitsForNeitherTheStateNorTheWatches(t *testing.T) {
 	forbidden := state.Pause{Unreadable: state.ErrForbidden}
 	for name, tc := range map[string]struct {
-		upset  func(*process)
-		within time.Duration
+		disrupt func(*process)
+		within  time.Duration
 	}{
 		"the state may no longer be read": {func(p *process) { p.writePause(forbidden) }, time.Second},
 		"the state does not answer":       {func(p *process) { p.writePause(state.Pause{Unreadable: io.EOF}) }, 6 * time.Minute},
@@ -187,7 +187,7 @@ func TestUndoingWaitsForNeitherTheStateNorTheWatches(t *testing.T) {
 				surging(w)
 				p := w.run(withSurge)
 				w.pass(time.Second)
-				tc.upset(p)
+				tc.disrupt(p)
 				w.pass(tc.within)
 				w.expectEvictions(0)
 				w.expectTemporaryWrites()

@@ -99,8 +99,8 @@ func TestANodeThatIsStillDownKeepsItsShare(t *testing.T) {
 
 func TestRequiredMovesStartWithinTheMergeTime(t *testing.T) {
 	for name, tc := range map[string]struct {
-		pod   PodBuilder
-		upset func(*world)
+		pod     PodBuilder
+		disrupt func(*world)
 	}{
 		"a taint":      {Pod("web"), func(w *world) { w.setNodes(Node("n1").Label("disk", "ssd").Taint(retired)) }},
 		"a lost label": {Pod("web").Selects("disk", "ssd"), func(w *world) { w.plainNodes("n1") }},
@@ -113,7 +113,7 @@ func TestRequiredMovesStartWithinTheMergeTime(t *testing.T) {
 				w.deploy(tc.pod, "n1")
 				w.run()
 				w.expectEvictions(0)
-				tc.upset(w)
+				tc.disrupt(w)
 				w.pass(triggers.MergeTime)
 				w.expectEvictions(1)
 			})

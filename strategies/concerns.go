@@ -25,9 +25,9 @@ func (v *View) ownNode(change move.Change) []move.Scope {
 	return nil
 }
 
-// neighbours returns the workloads whose rule about other pods may be broken by a change to a pod or a node. The
-// function has says which classes have such a rule.
-func (v *View) neighbours(change move.Change, has func(*cluster.PodClass) bool) []move.Scope {
+// neighbours returns the workloads whose rule about other pods may be broken by a change to a pod or a node.
+// It looks only at the classes for which hasRule is true.
+func (v *View) neighbours(change move.Change, hasRule func(*cluster.PodClass) bool) []move.Scope {
 	var touched []*cluster.Pod
 	for _, object := range []cluster.Object{change.Old, change.New} {
 		if pod, ok := object.(*cluster.Pod); ok && pod.Node != "" {
@@ -50,11 +50,11 @@ func (v *View) neighbours(change move.Change, has func(*cluster.PodClass) bool) 
 		if i > 0 && touched[i-1].PodClass == pod.PodClass {
 			continue
 		}
-		if has(pod.PodClass) {
+		if hasRule(pod.PodClass) {
 			add(pod)
 		}
 		for _, group := range v.Seeking(pod.PodClass) {
-			if !has(group.PodClass) {
+			if !hasRule(group.PodClass) {
 				continue
 			}
 			for _, resident := range group.Residents {

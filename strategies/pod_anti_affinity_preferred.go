@@ -72,20 +72,20 @@ func (s *PodAntiAffinity) Guard(v *View, pod *cluster.Pod) Objection {
 	if !s.IncludePreferred {
 		return nil
 	}
-	type bystander struct {
+	type objector struct {
 		weight   int
 		topology *cluster.Topology
 		domain   cluster.Domain
 	}
 	// These are the pods of other workloads that would rather not be beside this one.
-	var others []bystander
+	var others []objector
 	for _, group := range v.Seeking(pod.PodClass) {
 		for i := range group.Preferred {
 			if term := &group.Preferred[i]; term.Weight < 0 && group.Owner != pod.Owner && v.Matches(term, pod.PodClass) {
 				topology := v.Topology(term.TopologyKey)
 				for _, resident := range group.Residents {
 					if domain := topology.Of(resident.Node); domain != cluster.NoDomain && !resident.Pod.Terminating {
-						others = append(others, bystander{int(term.Weight), topology, domain})
+						others = append(others, objector{int(term.Weight), topology, domain})
 					}
 				}
 			}

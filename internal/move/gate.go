@@ -14,8 +14,8 @@ type Gate struct {
 	// Landing counts the moves that could land on the node, and not those from it.
 	Landing bool
 	Max     int
-	// Pool is set if the pod merely fits the node, as the other pods with these rules are taken to. They all wait in one
-	// line, behind the node that stopped the latest of them. Otherwise each would be run again for every node that fills.
+	// Pool is set if the pod's landing was not predicted, and it merely fits the node. All such pods with these rules wait
+	// in one line, behind the node that stopped the latest of them. Otherwise each would be tried again for every busy node.
 	Pool *cluster.NodeRules
 }
 

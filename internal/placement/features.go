@@ -1,3 +1,5 @@
+// This file mirrors kube-scheduler's NodeDeclaredFeatures plugin.
+
 package placement
 
 import (

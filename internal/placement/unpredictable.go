@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It finds the pods that reach one which reseat does not model.
+
 package placement
 
 import (

@@ -1,3 +1,5 @@
+// This file mirrors no kube-scheduler plugin. It has the versions of Kubernetes in which one of them changed.
+
 package placement
 
 import "fmt"
