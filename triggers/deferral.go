@@ -27,7 +27,7 @@ func (d *deferral) applies(evicting bool, now time.Time) bool {
 // Evicting says that the eviction of a repair has been decided and not yet sent.
 func (q *Queue) Defer(run *move.Run, evicting bool) bool {
 	d := &q.deferral
-	if run.Key.Rank != move.Placing && run.Key.Rank < move.Packing {
+	if !run.Key.Rank.Searches() {
 		return false
 	}
 	if !d.applies(evicting, run.Started) {

@@ -142,7 +142,7 @@ func (p *Planner) Observe(change move.Change, now time.Time) {
 // joinPeers lets one goal move the pods of several teams, since a node is shared by them all.
 func joinPeers(all []*rules.Strategy) {
 	for _, s := range all {
-		if s.Rank() != move.Placing && s.Rank() != move.Packing {
+		if !s.Rank().FreesRoom() {
 			continue
 		}
 		peers := slices.DeleteFunc(slices.Clone(all), func(other *rules.Strategy) bool {

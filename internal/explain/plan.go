@@ -131,7 +131,7 @@ func Outsiders(env *rules.Environment) []string {
 // IfOptedIn returns the further moves and holds that one of the Outsiders would bring.
 func (plan *Plan) IfOptedIn(namespace string) ([]Step, []move.Held) {
 	// A goal may need the pods of the others too.
-	shared := slices.ContainsFunc(plan.env.Strategies, func(s *rules.Strategy) bool { return s.Rank() == move.Placing || s.Rank() == move.Packing })
+	shared := slices.ContainsFunc(plan.env.Strategies, func(s *rules.Strategy) bool { return s.Rank().FreesRoom() })
 	if !plan.othersOff && !shared {
 		plan.othersOff = true
 		plan.annotate("false", slices.Concat(namespacesIn(plan.env, rules.Live), namespacesIn(plan.env, rules.DryRun))...)

@@ -32,6 +32,12 @@ const (
 // Optional reports whether moves of this rank are improvements, not repairs.
 func (r Rank) Optional() bool { return r > HardRule }
 
+// FreesRoom reports whether moves of this rank free room on a node, for a Pending pod or to empty it.
+func (r Rank) FreesRoom() bool { return r == Placing || r == Packing }
+
+// Searches reports whether finding a move of this rank takes a search of the whole cluster.
+func (r Rank) Searches() bool { return r.FreesRoom() || r == Load }
+
 // Method is how a pod is made to leave.
 type Method string
 

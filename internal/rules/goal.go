@@ -67,7 +67,7 @@ func lastingWait(ctx *Context, c *Candidate) *move.Hold {
 // outlastsLimit holds a goal that one of the policy's limits would stop half way, for longer than a move may take.
 // The earlier pods are those of the goal that go before the candidate.
 func outlastsLimit(ctx *Context, c *Candidate, earlier []*cluster.Pod) *move.Hold {
-	if c.Rank != move.Placing && c.Rank != move.Packing {
+	if !c.Rank.FreesRoom() {
 		return nil
 	}
 	request := Request(ctx, c)
