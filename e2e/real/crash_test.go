@@ -3,6 +3,7 @@
 package real
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -62,7 +63,7 @@ func TestCrashLoop(t *testing.T) {
 	t.Parallel()
 	c := New(t)
 	c.AddNodes(small("n1", "n2", "n3")...)
-	// A pod takes up to 25 s to show CrashLoopBackOff, so only a longer back-off can be told from none.
+	// A pod takes 20 to 40 s to stay in CrashLoopBackOff, so a short back-off can't be told from none.
 	const backOff = 30 * time.Second
 	r := Install(t, c, `
 extraArgs: [--backoff=`+backOff.String()+`]
@@ -80,8 +81,12 @@ policy:
 	first := c.Pods("web")[0]
 	c.AwaitMoves(1)
 	t.Logf("the first pod showed %q", c.History(first))
-	c.AwaitMoves(2)
-	moves := c.AwaitMoves(3)
+	// A back-off begins when the replacement shows the fault, so each of the two gets a wait of its own.
+	for number := 1; number <= 2; number++ {
+		r.Await("Holding pod", "reason=BackingOff", fmt.Sprint("back-off number ", number))
+		c.AwaitMoves(number + 1)
+	}
+	moves := c.Moves()
 	for i := 1; i < len(moves); i++ {
 		// The back-off has jitter.
 		waited, least := moves[i].At.Sub(moves[i-1].At), backOff<<(i-1)*7/10
@@ -90,5 +95,4 @@ policy:
 			t.Fatalf("waited %v before eviction %d, want at least %v", waited, i+1, least)
 		}
 	}
-	r.Await("Holding pod", "reason=BackingOff")
 }
